@@ -1,0 +1,28 @@
+PYTHON ?= python3
+OUT ?= demo/results
+BIN := .venv/bin
+
+# Paths reach the shell as variables, so that spaces and quotes in them stay text.
+export DEMO_AUDIO := $(or $(value AUDIO),demo/synthetic)
+export DEMO_OUT := $(value OUT)
+
+.PHONY: demo test install
+
+demo: install
+ifndef AUDIO
+	$(BIN)/python -m atlas.demo "$$DEMO_AUDIO"
+endif
+	$(BIN)/audio-atlas select "$$DEMO_AUDIO" -e wav2vec2-base-960h -e whisper-tiny -o "$$DEMO_OUT"
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

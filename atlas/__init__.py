@@ -1,0 +1,27 @@
+"""Find which layer of a frozen audio encoder to read.
+
+The names in `__all__` are the public API. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from atlas.errors import InputError
+    from atlas.estimator import LayerSelector
+    from atlas.stores.activations import open_store
+
+__all__ = ["InputError", "LayerSelector", "open_store"]
+
+# Imported on first use: the Snakefile and every job import this package, and most need none.
+_HOMES = {
+    "InputError": "atlas.errors",
+    "LayerSelector": "atlas.estimator",
+    "open_store": "atlas.stores.activations",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'atlas' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,134 @@
+"""Decoding: any format that FFmpeg reads becomes mono float32, with full scale at 1."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from atlas.errors import InputError
+from atlas.files import sha256_file
+from atlas.limits import MAX_SECONDS, MIN_SECONDS
+
+BLOCK_SAMPLES = 1 << 16
+RESAMPLER_REACH = 0.25  # seconds read past a crop, so that the crop leaves no edge effect
+LFS_POINTER = b"version https://git-lfs"
+
+Wave = NDArray[np.float32]
+Block = tuple[int, Wave]  # a sample rate and mono samples
+
+
+class UnreadableClip(InputError):
+    """This clip cannot be used, though others may."""
+
+    def __init__(self, path: Path | str, reason: str) -> None:
+        super().__init__(f"{path}: {reason}")
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class AudioFacts:
+    seconds: float  # after the crop
+    sha256: str  # of the file
+    sound: str  # a hash of the samples after the crop, the same in any lossless format
+    silent: bool
+
+
+def inspect_audio(path: Path, max_seconds: float | None) -> AudioFacts:
+    """Decode all of a clip that will be used, in constant memory, or say why it cannot be."""
+    sound, seconds, silent = hashlib.sha256(), 0.0, True
+    count = 0
+    for rate, samples in _decode(path, max_seconds):
+        sound.update(samples.tobytes())
+        count += len(samples)
+        seconds = count / rate
+        silent = silent and not samples.any()
+    _check_length(path, seconds)
+    return AudioFacts(seconds, sha256_file(path), sound.hexdigest(), silent)
+
+
+def load_audio(path: Path, rate: int, max_seconds: float | None = None) -> Wave:
+    """Return a file's first `max_seconds` as mono samples at `rate`."""
+    reach = None if max_seconds is None else max_seconds + RESAMPLER_REACH
+    wave = resample(_decode(path, reach), rate, max_seconds)
+    _check_length(path, len(wave) / rate)
+    return wave
+
+
+def resample(blocks: Iterable[Block], rate: int, max_seconds: float | None) -> Wave:
+    """Join blocks at `rate`, and crop."""
+    pieces = [np.zeros(0, np.float32)]
+    stream = None
+    for source_rate, samples in blocks:
+        if source_rate != rate:
+            stream = stream or soxr.ResampleStream(source_rate, rate, 1)
+            samples = stream.resample_chunk(samples)
+        pieces.append(samples)
+    if stream:
+        pieces.append(stream.resample_chunk(pieces[0], last=True))
+    return np.concatenate(pieces)[: None if max_seconds is None else round(max_seconds * rate)]
+
+
+def _check_length(path: Path, seconds: float) -> None:
+    if seconds == 0:
+        raise UnreadableClip(path, "holds no samples")
+    if seconds < MIN_SECONDS:
+        raise UnreadableClip(path, f"shorter than {MIN_SECONDS * 1000:g} ms")
+
+
+def _decode(path: Path, max_seconds: float | None) -> Iterator[Block]:
+    count = 0
+    try:
+        for rate, samples in _blocks(path):
+            wanted = math.inf if max_seconds is None else math.ceil(max_seconds * rate)
+            samples = samples[: int(min(wanted - count, len(samples)))]
+            count += len(samples)
+            if not np.isfinite(samples).all():
+                raise UnreadableClip(path, "holds NaN or infinite samples")
+            if max_seconds is None and count > MAX_SECONDS * rate:
+                raise UnreadableClip(
+                    path, f"longer than {MAX_SECONDS // 3600} hours; cut it, or set max_seconds"
+                )
+            yield rate, samples
+            if count >= wanted:
+                return
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise UnreadableClip(path, "file not found") from error
+    except (av.FFmpegError, OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UnreadableClip(path, f"cannot be decoded ({cause})") from error
+
+
+def _blocks(path: Path) -> Iterator[Block]:
+    with open(path, "rb") as file:
+        head = file.read(len(LFS_POINTER))
+    if not head:
+        raise UnreadableClip(path, "empty file")
+    if head == LFS_POINTER:
+        raise InputError(
+            f"{path} is a Git LFS pointer, not audio. Install git-lfs, then run "
+            "'git lfs install && git lfs pull' in that repository."
+        )
+    # An absolute path keeps FFmpeg from reading a name such as "a:b.wav" as a protocol.
+    with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+        if not container.streams.audio:
+            raise UnreadableClip(path, "has no audio stream")
+        # Only the sample format changes here. FFmpeg's own downmix would weight the channels.
+        to_float = av.AudioResampler(format="flt", frame_size=BLOCK_SAMPLES)
+        for frame in chain(container.decode(audio=0), [None]):
+            for block in to_float.resample(frame):
+                channels = block.to_ndarray().reshape(block.samples, -1)
+                yield block.sample_rate, mix_down(channels)
+
+
+def mix_down(channels: NDArray) -> Wave:
+    """Average (samples, channels) to mono. A sum of columns is far faster than `mean`."""
+    return (sum(channels.T) / np.float32(channels.shape[1])).astype(np.float32, copy=False)

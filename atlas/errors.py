@@ -1,0 +1,35 @@
+"""The errors that users see without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The input or the config is wrong. The message names the file and the cause."""
+
+
+class RunError(RuntimeError):
+    """The work failed for a known reason that is not the user's mistake."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that suggests the nearest choice, or lists them all."""
+    choices = list(choices)
+    near = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean '{near[0]}'?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def examples(items: Iterable[str], most: int = 3) -> str:
+    """List the first few items, and count the rest."""
+    items = list(items)
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def explain(error: Exception) -> tuple[str, int]:
+    """Return an error's cause in a line, and the exit status that goes with it."""
+    if isinstance(error, InputError | RunError):
+        return str(error), 2 if isinstance(error, InputError) else 1
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}.", 1
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:500].rstrip('.')}.", 1

@@ -1,0 +1,89 @@
+"""Writing results whole or not at all, and noticing that inputs have changed."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from atlas.errors import InputError
+
+FORMAT_VERSION = 1
+LIBRARIES = ("audio-atlas", "av", "soxr", "numpy", "torch", "transformers", "scikit-learn", "zarr")
+
+StrPath = str | Path
+Json = dict[str, Any]
+
+
+@contextmanager
+def publish(path: StrPath) -> Iterator[Path]:
+    """Yield a hidden place for a file or folder, and rename it to `path` once it is whole."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
+    try:
+        yield draft
+        if draft.is_dir() and path.exists():
+            shutil.rmtree(path)
+        draft.replace(path)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def stamp(content: Mapping[str, Any]) -> Json:
+    """Add the format version and the library versions that every stored result carries."""
+    versions = {name: version(name) for name in LIBRARIES}
+    return {"format_version": FORMAT_VERSION, **content, "versions": versions}
+
+
+def check_format(content: Mapping[str, Any], path: StrPath) -> None:
+    found = content.get("format_version")
+    if found != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {found}, and this audio-atlas reads {FORMAT_VERSION}. "
+            "Upgrade audio-atlas."
+        )
+
+
+def write_json(path: StrPath, content: Mapping[str, Any]) -> None:
+    text = json.dumps(stamp(content), indent=1, ensure_ascii=False, allow_nan=False)
+    with publish(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
+def read_json(path: StrPath) -> Json:
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from error
+    check_format(content, path)
+    return content
+
+
+def sha256_file(path: StrPath) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(value: Any) -> str:
+    """Return a stable hash of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def file_states(paths: Iterable[Path]) -> str:
+    """Return a hash that changes when any of the files does, without reading them."""
+
+    def state(path: Path) -> tuple[str, int, int, int] | None:
+        try:
+            stat = path.stat()
+        except OSError:
+            return None
+        return path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+    return fingerprint([state(path) for path in paths])
