@@ -1,0 +1,199 @@
+"""From a listing to a checked clip list: open every clip, split, and look for leaks."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from atlas.audio import AudioFacts, UnreadableClip, inspect_audio
+from atlas.corpora.clips import Clip
+from atlas.corpora.listing import Entry, Listing
+from atlas.corpora.splits import hold_out, link_units
+from atlas.errors import InputError, examples
+from atlas.limits import MAX_CLASSES
+
+CLIPS_AT_ONCE = 64
+FEW_CLIPS = 50
+
+Readable = list[tuple[Entry, AudioFacts]]
+Skipped = list[tuple[str, str]]  # path, reason
+
+
+@dataclass(frozen=True)
+class Corpus:
+    clips: list[Clip]
+    split_by: str  # "official", "given" or "seeded"
+    warnings: list[str]
+
+
+def open_clips(
+    listing: Listing, threads: int = 1, progress: Callable[[float, float], None] | None = None
+) -> tuple[Readable, Skipped]:
+    _check_classes(listing.source, listing.entries)
+
+    def attempt(entry: Entry) -> AudioFacts | str:
+        try:
+            return inspect_audio(entry.path, listing.max_seconds)
+        except UnreadableClip as error:
+            return error.reason
+
+    readable: Readable = []
+    skipped: Skipped = []
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(listing.entries), CLIPS_AT_ONCE):
+            entries = listing.entries[start : start + CLIPS_AT_ONCE]
+            for entry, result in zip(entries, pool.map(attempt, entries), strict=True):
+                if isinstance(result, str):
+                    skipped.append((str(entry.path), result))
+                else:
+                    readable.append((entry, result))
+            if progress:
+                progress(start + len(entries), len(listing.entries))
+    return readable, skipped
+
+
+def check_corpus(
+    listing: Listing,
+    readable: Readable,
+    skipped: Skipped,
+    *,
+    max_skipped: float,
+    test_fraction: float,
+    seed: int,
+) -> Corpus:
+    warnings = [*listing.warnings, *_check_skipped(listing, skipped, max_skipped)]
+    entries = [entry for entry, _ in readable]
+    sounds = [facts.sound for _, facts in readable]
+    _check_classes(listing.source, entries)
+
+    split_by, splits = "official" if listing.official_split else "given", _given_splits(entries)
+    if listing.official_split and not _usable(entries, splits):
+        warnings.append(
+            f"This part of {listing.layout} is too small for its official split, so a seeded one "
+            "is used. Its scores are not comparable with published ones."
+        )
+        splits = []
+    elif splits and (unsaid := sum(not entry.split for entry in entries)):
+        warnings.append(f"Clips with an empty split went to train: {unsaid}.")
+    groups = [entry.group for entry in entries]
+    if not splits and not any(groups):
+        groups = [entry.fold for entry in entries]
+    units = link_units(groups, sounds, seed)
+    if not splits:
+        split_by = "seeded"
+        splits = hold_out([entry.label for entry in entries], units, test_fraction)
+
+    entries = [replace(entry, split=split) for entry, split in zip(entries, splits, strict=True)]
+    _check_train(listing.source, entries, sounds)
+    warnings += _doubts(entries, [facts for _, facts in readable])
+    clips = [
+        Clip(
+            clip_id=entry.clip_id,
+            path=str(entry.path),
+            label=entry.label,
+            transcript=entry.transcript,
+            group=entry.group,
+            split=entry.split,
+            seconds=round(facts.seconds, 6),
+            sha256=facts.sha256,
+            fold=entry.fold,
+            unit=unit,
+        )
+        for entry, (_, facts), unit in zip(entries, readable, units, strict=True)
+    ]
+    return Corpus(clips, split_by, warnings)
+
+
+def _given_splits(entries: Sequence[Entry]) -> list[str]:
+    said = any(entry.split for entry in entries)
+    return [entry.split or "train" for entry in entries] if said else []
+
+
+def _usable(entries: Sequence[Entry], splits: Sequence[str]) -> bool:
+    in_train = {e.label for e, split in zip(entries, splits, strict=True) if split == "train"}
+    return "test" in splits and in_train == {entry.label for entry in entries}
+
+
+def _check_skipped(listing: Listing, skipped: Skipped, max_skipped: float) -> list[str]:
+    if not skipped:
+        return []
+    total = len(listing.entries)
+    example = {reason: path for path, reason in reversed(skipped)}
+    reasons = Counter(reason for _, reason in skipped).most_common()
+    causes = examples(f"{reason} ({n}, such as {example[reason]})" for reason, n in reasons)
+    if len(skipped) == total:
+        raise InputError(f"{listing.source}: none of its {total} clips can be read: {causes}.")
+    if len(skipped) / total > max_skipped:
+        raise InputError(
+            f"{listing.source}: {len(skipped)} of {total} clips cannot be read, which is more "
+            f"than {max_skipped * 100:g}%: {causes}. To go on without them, raise the limit with "
+            "--set max_skipped=1."
+        )
+    return [f"Skipped {len(skipped)} of {total} clips: {causes}."]
+
+
+def _check_classes(source: str, entries: Sequence[Entry]) -> None:
+    classes = {entry.label for entry in entries} - {""}
+    if len(classes) == 1:
+        raise InputError(
+            f"{source} has only one class, '{classes.pop()}'. Label clips of a second class, "
+            "or remove the labels to get a proposal from geometry."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"{source} has {len(classes)} classes, and the limit is {MAX_CLASSES}. "
+            "Is that the right column of labels?"
+        )
+
+
+def _check_train(source: str, entries: Sequence[Entry], sounds: Sequence[str]) -> None:
+    train = [row for row, entry in enumerate(entries) if entry.split == "train"]
+    if len({sounds[row] for row in train}) < 3:
+        raise InputError(f"{source} needs at least three different clips in train.")
+    absent = {entry.label for entry in entries} - {entries[row].label for row in train} - {""}
+    if absent:
+        raise InputError(
+            f"{source}: no train clip has the class {examples(map(repr, sorted(absent)))}. "
+            "Give each class a readable clip in train, or remove the class."
+        )
+
+
+def _doubts(entries: Sequence[Entry], facts: Sequence[AudioFacts]) -> list[str]:
+    """Return what is allowed, but could make a score mislead."""
+    sounds = [fact.sound for fact in facts]
+    names = [entry.clip_id for entry in entries]
+    labels = [entry.label for entry in entries]
+    splits = [entry.split for entry in entries]
+    groups = [entry.group for entry in entries]
+    spellings = [unicodedata.normalize("NFKC", label).casefold() for label in labels]
+    found = {
+        "Identical audio is in more than one split, which inflates scores": [
+            " = ".join(names[row] for row in rows) for rows in _clashes(sounds, splits)
+        ],
+        "Identical audio has different labels": [
+            " = ".join(names[row] for row in rows) for rows in _clashes(sounds, labels)
+        ],
+        "Groups are in more than one split, which can inflate scores": [
+            groups[rows[0]] for rows in _clashes(groups, splits)
+        ],
+        "Labels that differ only in case or encoding count as different classes": [
+            " and ".join(repr(labels[row]) for row in rows) for rows in _clashes(spellings, labels)
+        ],
+        "Silent clips were kept": [
+            name for name, fact in zip(names, facts, strict=True) if fact.silent
+        ],
+    }
+    doubts = [f"{doubt}: {examples(cases)}." for doubt, cases in found.items() if cases]
+    if len(entries) < FEW_CLIPS:
+        doubts.append(f"With only {len(entries)} clips, the choice of layer is rough.")
+    return doubts
+
+
+def _clashes(keys: Iterable[Hashable], values: Iterable[str]) -> list[list[int]]:
+    """For each key that has several values, return the first row of each value."""
+    rows: dict[Hashable, dict[str, int]] = defaultdict(dict)
+    for row, (key, value) in enumerate(zip(keys, values, strict=True)):
+        if key and value:
+            rows[key].setdefault(value, row)
+    return [list(firsts.values()) for firsts in rows.values() if len(firsts) > 1]

@@ -1,0 +1,50 @@
+"""Recognising what kind of corpus a path holds."""
+
+from pathlib import Path
+
+from atlas.corpora.folders import AUDIO_SUFFIXES, audio_files, list_folder
+from atlas.corpora.layouts import BY_FILE_NAMES, BY_TABLE
+from atlas.corpora.listing import Listing
+from atlas.corpora.tables import list_table
+from atlas.errors import InputError
+from atlas.files import StrPath
+
+
+def list_corpus(path: StrPath, label: str | None = None, task: str | None = None) -> Listing:
+    """List the clips of a folder or a table, without opening them."""
+    path = Path(path).absolute()
+    try:
+        listing = _list(path, label)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror}.") from error
+    for entry in listing.entries:
+        if any("\udc80" <= letter <= "\udcff" for letter in entry.clip_id):
+            raise InputError(f"{path}: the file name {entry.clip_id!a} is not UTF-8. Rename it.")
+    labelled = any(entry.label for entry in listing.entries)
+    if any(entry.transcript for entry in listing.entries) and not (task or label):
+        if labelled:
+            raise InputError(
+                f"{path} has both labels and transcripts. To choose a layer by the labels, "
+                "pass --task classify, or set 'task: classify' on the dataset."
+            )
+        listing.warnings.append("The transcripts play no part in this choice.")
+    return listing
+
+
+def _list(path: Path, label: str | None) -> Listing:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir():
+        if path.suffix.lower() in AUDIO_SUFFIXES:
+            raise InputError(f"{path} is one clip. Name a folder of audio, or a CSV or TSV table.")
+        return list_table(path, label)
+    for by_table in BY_TABLE:
+        if listing := by_table(path, label):
+            return listing
+    if label:
+        raise InputError(f"{path} is a folder, so it has no column '{label}' to take labels from.")
+    files = list(audio_files(path))
+    for by_names in BY_FILE_NAMES:
+        if listing := by_names(path, files):
+            return listing
+    return list_folder(path, files)

@@ -1,0 +1,56 @@
+"""Flat folders, class folders, and either of those inside train/validation/test folders."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing
+from atlas.errors import InputError
+
+AUDIO_SUFFIXES = frozenset(
+    {".wav", ".wave", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac"}
+    | {".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".wma", ".wv", ".amr", ".webm", ".mka"}
+)
+LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
+
+
+def audio_files(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Yield the audio below a folder in sorted order. Links are followed, but not in a circle."""
+    real = folder.resolve()
+    if real in parents:
+        return
+    for item in sorted(os.scandir(folder), key=lambda item: item.name):
+        if item.name.startswith(".") or item.name in LITTER_FOLDERS:
+            continue
+        if item.is_dir():
+            yield from audio_files(folder / item.name, parents | {real})
+        elif os.path.splitext(item.name)[1].lower() in AUDIO_SUFFIXES:
+            yield folder / item.name
+
+
+def list_folder(root: Path, files: list[Path]) -> Listing:
+    """Label each file by its top folder. A file outside every class folder has no label."""
+    if not files:
+        raise InputError(
+            f"No audio found in {root}. Looked for {' '.join(sorted(AUDIO_SUFFIXES))}."
+        )
+    places = [file.relative_to(root).parts for file in files]
+    by_split = all(len(parts) > 1 and parts[0].lower() in SPLIT_WORDS for parts in places)
+    entries = []
+    for file, parts in zip(files, places, strict=True):
+        folders = parts[1:-1] if by_split else parts[:-1]
+        split = SPLIT_WORDS[parts[0].lower()] if by_split else ""
+        label = folders[0] if folders else ""
+        entries.append(Entry("/".join(parts), file, label=label, split=split))
+    labels = {entry.label for entry in entries} - {""}
+    if len(labels) == 1:
+        raise InputError(
+            f"{root} has only one class folder, '{labels.pop()}', and a choice by labels needs "
+            "two classes. To run without labels, name that folder itself."
+        )
+    if len(mixed := {label for label in labels if label.lower() in SPLIT_WORDS}) > 1:
+        raise InputError(
+            f"{root} has the split folders {', '.join(sorted(mixed))} beside other audio, so it "
+            "is unclear which folders are classes. Move the other audio, or list it in a table."
+        )
+    return Listing(str(root), "class folders" if labels else "flat folder", entries)

@@ -1,0 +1,123 @@
+"""Published corpora in their own layouts, with their official splits and crops."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from atlas.corpora.folders import list_folder
+from atlas.corpora.listing import Entry, Listing
+from atlas.corpora.tables import read_table
+
+ESC_FOLDER = re.compile(r"\d{3} - .+")
+ESC_CLIP = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
+GTZAN_GENRES = "blues|classical|country|disco|hiphop|jazz|metal|pop|reggae|rock"
+GTZAN_CLIP = re.compile(rf"(?P<genre>{GTZAN_GENRES})\.?000(?P<number>\d\d)")
+CREMA_D_CLIP = re.compile(r"(?P<actor>1\d{3})_[A-Z]{3}_(?P<emotion>ANG|DIS|FEA|HAP|NEU|SAD)_[A-Z]+")
+
+
+def esc50(root: Path, label: str | None) -> Listing | None:
+    table = root / "meta" / "esc50.csv"
+    if not table.is_file():
+        return None
+    column = (label or "category").casefold()
+    entries = [
+        Entry(
+            clip_id=f"audio/{row['filename']}",
+            path=root / "audio" / row["filename"],
+            label=row[column],
+            group=row["src_file"],
+            split=_esc_split(row["fold"]),
+            fold=row["fold"],
+        )
+        for _, row in read_table(table, ["filename", "fold", "src_file", column])[1]
+    ]
+    return Listing(str(root), "ESC-50", entries, max_seconds=5, official_split=True)
+
+
+def urbansound8k(root: Path, label: str | None) -> Listing | None:
+    """The archive has audio/ and metadata/. Common copies put the table beside the folds."""
+    for table, audio in (("metadata/UrbanSound8K.csv", "audio/"), ("UrbanSound8K.csv", "")):
+        if not (root / table).is_file():
+            continue
+        column = (label or "class").casefold()
+        entries = []
+        for _, row in read_table(root / table, ["slice_file_name", "fold", "fsid", column])[1]:
+            name = f"{audio}fold{row['fold']}/{row['slice_file_name']}"
+            split = {"9": "validation", "10": "test"}.get(row["fold"], "train")
+            entries.append(
+                Entry(name, root / name, row[column], "", row["fsid"], split, row["fold"])
+            )
+        return Listing(str(root), "UrbanSound8K", entries, max_seconds=5, official_split=True)
+    return None
+
+
+def esc_folders(root: Path, files: list[Path]) -> Listing | None:
+    """ESC-10 and ESC-50 as class folders, whose file names hold the fold and the recording."""
+    named = _all_named(files, ESC_CLIP)
+    if not named or not all(
+        file.parent.parent == root and ESC_FOLDER.fullmatch(file.parent.name) for file in files
+    ):
+        return None
+    entries = [
+        replace(entry, group=name["recording"], split=_esc_split(name["fold"]), fold=name["fold"])
+        for entry, name in zip(list_folder(root, files).entries, named.values(), strict=True)
+    ]
+    return Listing(str(root), "ESC class folders", entries, max_seconds=5, official_split=True)
+
+
+def gtzan(root: Path, files: list[Path]) -> Listing | None:
+    """Clips 0-79 of each genre are train, 80-89 validation and 90-99 test."""
+    named = _all_named(files, GTZAN_CLIP)
+    if not named or any(file.parent.name != name["genre"] for file, name in named.items()):
+        return None
+    entries = [
+        Entry(_id(root, file), file, label=name["genre"], split=_split_at(int(name["number"])))
+        for file, name in named.items()
+    ]
+    return Listing(str(root), "GTZAN", entries, max_seconds=30, official_split=True)
+
+
+def crema_d(root: Path, files: list[Path]) -> Listing | None:
+    """The repository has each clip as WAV and as MP3. Only the WAV is read."""
+    files = [file for file in files if file.parent == root / "AudioWAV"] or files
+    named = _all_named(files, CREMA_D_CLIP)
+    # CREMA-D's clips sorted into folders of the user's own are class folders, not the corpus.
+    if not named or len({file.parent for file in files}) > 1:
+        return None
+    entries = [
+        Entry(
+            clip_id=_id(root, file),
+            path=file,
+            label=name["emotion"],
+            group=name["actor"],
+            split=_split_at(int(hashlib.sha256(name["actor"].encode()).hexdigest(), 16) % 100),
+        )
+        for file, name in named.items()
+    ]
+    return Listing(
+        str(root), "CREMA-D", entries, metric="macro_f1", max_seconds=5, official_split=True
+    )
+
+
+def _esc_split(fold: str) -> str:
+    return "test" if fold == "5" else "train"
+
+
+def _split_at(percent: int) -> str:
+    return "train" if percent < 80 else "validation" if percent < 90 else "test"
+
+
+def _id(root: Path, file: Path) -> str:
+    return file.relative_to(root).as_posix()
+
+
+def _all_named(files: list[Path], pattern: re.Pattern[str]) -> dict[Path, re.Match[str]]:
+    """Return every file's match, or nothing if one of them is named otherwise."""
+    named = {file: match for file in files if (match := pattern.fullmatch(file.stem))}
+    return named if len(named) == len(files) else {}
+
+
+BY_TABLE: list[Callable[[Path, str | None], Listing | None]] = [esc50, urbansound8k]
+BY_FILE_NAMES: list[Callable[[Path, list[Path]], Listing | None]] = [esc_folders, gtzan, crema_d]

@@ -1,0 +1,40 @@
+"""What a corpus claims to hold, before any audio is opened."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from atlas.files import file_states, fingerprint
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One clip. An empty string means that the corpus does not say."""
+
+    clip_id: str
+    path: Path
+    label: str = ""
+    transcript: str = ""
+    group: str = ""
+    split: str = ""
+    fold: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    source: str
+    layout: str
+    entries: list[Entry]
+    metric: str = "accuracy"
+    max_seconds: float | None = None
+    official_split: bool = False  # the splits come from a published corpus, not from the user
+    warnings: list[str] = field(default_factory=list)
+
+    def signature(self) -> str:
+        """Return a hash that changes with the list or with any file in it."""
+        return fingerprint([repr(self), file_states(entry.path for entry in self.entries)])

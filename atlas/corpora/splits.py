@@ -1,0 +1,66 @@
+"""Holding out test clips: seeded, stratified, and whole by unit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from atlas.files import fingerprint
+
+
+def link_units(groups: Sequence[str], sounds: Sequence[str], seed: int) -> list[int]:
+    """Number the sets of clips that are linked by a group or by identical audio.
+
+    The numbers are a seeded shuffle that depends on the audio alone. So renaming files or
+    sorting a table changes no split, and adding clips changes few.
+    """
+    first: dict[tuple[str, str], int] = {}
+    links = [
+        (row, first.setdefault((kind, key), row))
+        for kind, keys in (("group", groups), ("sound", sounds))
+        for row, key in enumerate(keys)
+        if key
+    ]
+    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(len(sounds),) * 2)
+    _, components = connected_components(graph, directed=False)
+    numbers: dict[int, int] = {}
+    for row in sorted(range(len(sounds)), key=lambda row: fingerprint([seed, sounds[row]])):
+        numbers.setdefault(components[row], len(numbers))
+    return [numbers[component] for component in components]
+
+
+def hold_out(labels: Sequence[str], units: Sequence[int], fraction: float) -> list[str]:
+    """Return 'train' or 'test' for each clip. Unlabelled clips are a stratum of their own.
+
+    Units are tried in the order of their numbers. One goes to test if that brings the classes
+    nearer to their shares, and never if train would lose a class.
+    """
+    totals = Counter(labels)
+    members: dict[int, Counter[str]] = defaultdict(Counter)
+    for label, unit in zip(labels, units, strict=True):
+        members[unit][label] += 1
+    held: Counter[str] = Counter()
+    test = set()
+
+    def allowed(unit: int) -> bool:
+        return all(held[label] + n < totals[label] for label, n in members[unit].items())
+
+    def added_error(unit: int) -> float:
+        return sum(
+            n * (n + 2 * (held[label] - fraction * totals[label])) / totals[label]
+            for label, n in members[unit].items()
+        )
+
+    for unit in sorted(members):
+        if allowed(unit) and added_error(unit) < 0:
+            held.update(members[unit])
+            test.add(unit)
+    if not any(held):
+        # Every labelled group is too large for the share, as with two speakers. One is better
+        # than no test at all.
+        large = [unit for unit in sorted(members) if members[unit].total() > 1]
+        if usable := [unit for unit in large if any(members[unit]) and allowed(unit)]:
+            test.add(min(usable, key=added_error))
+    return ["test" if unit in test else "train" for unit in units]

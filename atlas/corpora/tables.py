@@ -1,0 +1,142 @@
+"""CSV and TSV tables as people save them."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from os.path import lexists, normpath
+from pathlib import Path
+
+from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing
+from atlas.errors import InputError, did_you_mean, examples
+from atlas.limits import MAX_TABLE_BYTES
+
+COLUMNS = ("path", "label", "transcript", "group", "split", "fold")
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 20  # lines; those above the header are a title
+
+Row = dict[str, str]
+
+
+def list_table(table: Path, label: str | None = None) -> Listing:
+    """Read a table of clips. `label` names the column of labels, if that is not 'label'."""
+    label_column = _heading(label) if label else "label"
+    required = ["path", label_column] if label else ["path"]
+    header, rows = read_table(table, required, [*COLUMNS, label_column])
+    entries: dict[str, tuple[int, Entry]] = {}
+    repeated = []
+    for line, row in rows:
+        entry = _entry(table, line, row, label_column)
+        first_line, first = entries.setdefault(normpath(entry.path), (line, entry))
+        if first_line != line:
+            if _claims(first) != _claims(entry):
+                raise InputError(
+                    f"{table}, lines {first_line} and {line}: '{entry.clip_id}' is listed twice "
+                    "with different values. Keep one row for each clip."
+                )
+            repeated.append(f"line {line}")
+    if not entries:
+        raise InputError(f"{table} has a header but no rows.")
+    warnings = []
+    if repeated:
+        warnings.append(f"Repeated rows of {table.name} were read once: {examples(repeated)}.")
+    unread = [name for name in header if name and name not in (*COLUMNS, label_column)]
+    if unread and label_column not in header:
+        warnings.append(
+            f"{table.name} has no 'label' column. If the labels are in another column "
+            f"({examples(unread, 6)}), name it with --label."
+        )
+    for column in ("group", "split"):
+        if column not in header and f"{column}s" in unread:
+            raise InputError(f"{table}: rename the column '{column}s' to '{column}'.")
+    return Listing(str(table), "table", [entry for _, entry in entries.values()], warnings=warnings)
+
+
+def read_table(
+    table: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> tuple[list[str], Iterator[tuple[int, Row]]]:
+    """Return the lower-case header, and each row's line number and stripped cells."""
+    if table.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{table} is larger than the limit of {MAX_TABLE_BYTES / 1e9:g} GB.")
+    try:
+        text = table.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{table} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    lines = io.StringIO(text)
+    header_line, delimiter, header = _find_header(table, lines, required[0])
+    for name in required:
+        if name not in header:
+            raise InputError(f"{table} has no '{name}' column. {did_you_mean(name, header)}")
+    for name in (*required, *optional):
+        if header.count(name) > 1:
+            raise InputError(f"{table} has two columns named '{name}'. Rename one.")
+    return header, _rows(table, lines, header_line, delimiter, header)
+
+
+def _heading(cell: str) -> str:
+    return cell.strip().casefold()
+
+
+def _find_header(table: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
+    first = ""
+    for number, line in enumerate(islice(lines, HEADER_WITHIN), start=1):
+        first = first or line.strip()
+        for delimiter in DELIMITERS:
+            reader = csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)
+            header = [_heading(cell) for cell in next(reader, [])]
+            if key in header:
+                return number, delimiter, header
+    found = f"Its first line is {first[:120]!r}." if first else "It is empty."
+    raise InputError(f"{table} has no '{key}' column. {found}")
+
+
+def _rows(
+    table: Path, lines: Iterator[str], header_line: int, delimiter: str, header: list[str]
+) -> Iterator[tuple[int, Row]]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    width = max(i for i, name in enumerate(header, start=1) if name)
+    line = header_line + 1
+    try:
+        for raw in reader:
+            # An open quote swallows the rows below it, delimiters and all.
+            if any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in raw):
+                raise csv.Error("a quote is not closed on this line")
+            cells = [cell.strip() for cell in raw]
+            if any(cells[len(header) :]):
+                raise csv.Error(
+                    f"{len(cells)} cells under {len(header)} headings; "
+                    f"put quotes around a cell that holds {delimiter!r}"
+                )
+            # Tables that were joined end to end repeat their header.
+            if any(cells) and [_heading(cell) for cell in cells] != header:
+                yield line, dict(zip(header, cells + [""] * len(header), strict=False))
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{table}, line {line}: {error}.") from error
+
+
+def _entry(table: Path, line: int, row: Row, label_column: str) -> Entry:
+    name = row["path"]
+    if not name or "\0" in name or "\n" in name:
+        raise InputError(f"{table}, line {line}: {name!r} is not a path.")
+    if "\\" in name and not lexists(table.parent / name):
+        name = name.replace("\\", "/")
+    split = row.get("split", "")
+    if split and split.lower() not in SPLIT_WORDS:
+        raise InputError(
+            f"{table}, line {line}: '{split}' is not a split. Use train, validation or test."
+        )
+    return Entry(
+        clip_id=name,
+        path=table.parent / name,
+        label=row.get(label_column, ""),
+        transcript=row.get("transcript", ""),
+        # A column that is the label cannot also keep its classes on one side of the split.
+        group=row.get("group", "") if label_column != "group" else "",
+        split=SPLIT_WORDS.get(split.lower(), ""),
+        fold=row.get("fold", ""),
+    )
+
+
+def _claims(entry: Entry) -> tuple[str, ...]:
+    return entry.label, entry.transcript, entry.group, entry.split, entry.fold
