@@ -1,0 +1,1 @@
+"""Checkpoints, one adapter for each encoder family, and extraction."""

@@ -1,0 +1,61 @@
+"""What an adapter provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from atlas.audio import Wave
+
+
+@dataclass(frozen=True)
+class Frames:
+    """One layer's frames for a batch of windows, end to end and with no padding."""
+
+    values: Tensor  # (sum(lengths), width)
+    lengths: Sequence[int]
+
+    def runs(self) -> Iterator[Tensor]:
+        """Yield a (windows, frames, width) view of each run of windows of equal length."""
+        start = 0
+        for length, run in groupby(self.lengths):
+            count = len(list(run))
+            yield self.values[start : start + count * length].unflatten(0, (count, length))
+            start += count * length
+
+    def pooled(self) -> Tensor:
+        """Return each window's mean, as (windows, width) float32 on the same device."""
+        return torch.cat([run.mean(dim=1, dtype=torch.float32) for run in self.runs()])
+
+
+class Encoder(ABC):
+    """A frozen encoder that maps windows of audio to the frames of each layer in turn."""
+
+    readout: ClassVar[str]  # where the layers are read, in words; stores record it
+    sample_rate: int
+    window_samples: int  # longer audio is cut into windows of this length
+    padded: bool = False  # whether a short window costs as much as a full one
+
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.device = device
+        self.dtype = dtype  # of the matrix products
+
+    @classmethod
+    @abstractmethod
+    def load(
+        cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
+    ) -> "Encoder":
+        """Build the encoder from a local checkpoint."""
+
+    @abstractmethod
+    def prepare(self, window: Wave) -> Tensor:
+        """Return one window's input. Runs on the CPU, in the decoding threads."""
+
+    @abstractmethod
+    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
+        """Yield layer 0, 1, ... of prepared windows. A caller may stop early."""

@@ -1,0 +1,104 @@
+"""Transformer blocks over packed windows.
+
+Windows of any lengths lie end to end. Every step but attention works frame by frame, so it runs
+once for the batch, and attention runs inside each window. Nothing is padded, so a window's frames
+cannot depend on its neighbours.
+
+Matrix products use the encoder's dtype. The residual stream and the norms stay in float32.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from atlas.encoders.base import Frames
+
+Step = Callable[[Tensor], Tensor]
+LONG_WINDOW = 1000  # frames
+
+
+class Affine:
+    """Linear layers that share their input, as one matrix product in `dtype`."""
+
+    def __init__(self, dtype: torch.dtype, *layers: nn.Linear) -> None:
+        biases = [x.weight.new_zeros(x.out_features) if x.bias is None else x.bias for x in layers]
+        self.weight = torch.cat([layer.weight for layer in layers]).to(dtype)
+        self.bias = torch.cat(biases).to(dtype)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
+
+
+def in_place(activation: nn.Module) -> Step:
+    """Return a transformers activation that, if it is the usual GELU, needs no new memory."""
+    return torch.ops.aten.gelu_ if type(activation).__name__ == "GELUActivation" else activation
+
+
+@dataclass(frozen=True)
+class Block:
+    heads: int
+    norm_first: bool
+    attention_norm: Step
+    query_key_value: Affine
+    attention_out: Affine
+    feed_forward_norm: Step
+    expand: Affine
+    activation: Step
+    contract: Affine
+    gate: Step | None = None  # WavLM: (windows, frames, width) to (windows, heads, frames, 1)
+    adapter: Step | None = None  # MMS: a residual branch after the block
+
+    def __call__(self, x: Tensor, lengths: Sequence[int], position_bias: Tensor | None) -> Tensor:
+        """x: (sum(lengths), width). position_bias: (heads, longest, longest), for `gate`."""
+        if self.norm_first:
+            x = x + self._attend(self.attention_norm(x), lengths, position_bias)
+            x += self._feed_forward(self.feed_forward_norm(x))
+        else:
+            x = self.attention_norm(x + self._attend(x, lengths, position_bias))
+            x = self.feed_forward_norm(x.add_(self._feed_forward(x)))
+        return x + self.adapter(x) if self.adapter else x
+
+    def _feed_forward(self, x: Tensor) -> Tensor:
+        return self.contract(self.activation(self.expand(x)))
+
+    def _attend(self, x: Tensor, lengths: Sequence[int], position_bias: Tensor | None) -> Tensor:
+        projected = Frames(self.query_key_value(x), lengths)
+        mixed = []
+        for inputs, run in zip(Frames(x, lengths).runs(), projected.runs(), strict=True):
+            query, key, value = run.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+            bias = None
+            if self.gate and position_bias is not None:
+                frames = run.shape[1]
+                bias = (self.gate(inputs) * position_bias[:, :frames, :frames]).to(run.dtype)
+            attended = attention(query, key, value, bias)
+            mixed.append(attended.transpose(1, 2).reshape(-1, x.shape[1]))
+        return self.attention_out(torch.cat(mixed) if len(mixed) > 1 else mixed[0])
+
+
+def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    """All tensors are (windows, heads, frames, ...)."""
+    long_bfloat16 = query.dtype == torch.bfloat16 and query.shape[2] >= LONG_WINDOW
+    if not (long_bfloat16 and query.is_cpu and bias is None):
+        return F.scaled_dot_product_attention(query, key, value, attn_mask=bias)
+    # Plain products go to oneDNN's bfloat16 kernels, and one head's scores fit in the cache.
+    scaled = query * query.shape[3] ** -0.5
+    heads = zip(scaled.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1), strict=True)
+    return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads]).view(query.shape)
+
+
+def run_blocks(
+    windows: Sequence[Tensor],
+    blocks: Sequence[Block],
+    final_norm: Step | None,
+    position_bias: Tensor | None = None,
+) -> Iterator[Frames]:
+    """Yield the input to the first block, then each block's output."""
+    lengths = [len(window) for window in windows]
+    x = torch.cat(list(windows))
+    yield Frames(x, lengths)
+    for block in blocks:
+        x = block(x, lengths, position_bias)
+        yield Frames(final_norm(x) if final_norm and block is blocks[-1] else x, lengths)

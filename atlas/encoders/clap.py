@@ -1,0 +1,57 @@
+"""CLAP's HTS-AT audio encoder: a stem and four stages of different widths."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from atlas.audio import Wave
+from atlas.encoders.base import Encoder, Frames
+from atlas.encoders.loading import load_model, load_preprocessor
+
+
+class ClapEncoder(Encoder):
+    readout = (
+        "Layer 0 is the patch embedding, and layer k the output of stage k after its patch "
+        "merging. The last layer is read before the final LayerNorm. No window is fused."
+    )
+    padded = True
+
+    def __init__(self, model: Any, preprocessor: Any, dtype: torch.dtype) -> None:
+        super().__init__(model.device, dtype)
+        self.model = model.audio_encoder
+        self.preprocessor = preprocessor
+        self.sample_rate = preprocessor.sampling_rate
+        # The feature extractor crops anything longer at random.
+        self.window_samples = int(preprocessor.nb_max_samples)
+
+    @classmethod
+    def load(
+        cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
+    ) -> "ClapEncoder":
+        # A whole CLAP keeps the audio tower under this prefix, and the tower alone has none.
+        model = load_model("ClapAudioModel", folder, key_mapping={r"^audio_model\.": ""})
+        return cls(model.to(device), load_preprocessor(folder), dtype)
+
+    def prepare(self, window: Wave) -> Tensor:
+        """Return (1, time, mels). The extractor's own `is_longer` is random, and is dropped."""
+        features = self.preprocessor(window, sampling_rate=self.sample_rate)
+        channels = torch.as_tensor(features["input_features"][0], dtype=torch.float32)
+        return channels[:1]  # for fusion it gives four copies, and only longer audio reads them
+
+    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
+        model = self.model
+        mels = model.batch_norm(torch.stack(list(inputs)).transpose(1, 3)).transpose(1, 3)
+        x = model.patch_embed(model.reshape_mel2img(mels), is_longer_idx=[])
+        yield _frames(x)
+        for stage, resolution in zip(model.layers, model.input_resolutions, strict=True):
+            mixed = self.dtype == torch.bfloat16
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+                x = stage(x, resolution)[0].float()
+            yield _frames(x)
+
+
+def _frames(x: Tensor) -> Frames:
+    return Frames(x.flatten(0, 1), [x.shape[1]] * x.shape[0])

@@ -1,0 +1,138 @@
+"""Clips in, one pooled vector for each layer out, in constant memory on any device."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from atlas.audio import Wave
+from atlas.encoders.base import Encoder
+from atlas.errors import RunError
+from atlas.limits import MIN_SECONDS
+
+BATCH_SECONDS = {"cpu": 40.0, "cuda": 240.0}
+WINDOW_OVERHEAD = 0.1  # seconds that a window counts for at least, which bounds a batch's count
+
+Vectors = list[NDArray[np.float32]]  # one for each layer
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    seconds: float  # an estimate will do: it only limits how far decoding runs ahead
+    load: Callable[[int], Wave]  # from a sample rate to mono samples
+
+
+@dataclass(frozen=True)
+class _Window:
+    name: str
+    features: Tensor
+    share: float  # of its clip's length
+    cost: float  # in seconds
+    last: bool  # of its clip
+
+
+def extract(
+    encoder: Encoder,
+    sources: Iterable[Source],
+    *,
+    batch_seconds: float | None = None,
+    last_layer: int | None = None,
+) -> Iterator[Vectors]:
+    """Yield each source's vectors in order. Blocks above `last_layer` are not run."""
+    budget = batch_seconds or BATCH_SECONDS[encoder.device.type]
+    total: list[NDArray[np.float64]] = []
+    for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
+        layers = _pool(encoder, batch, last_layer)
+        for row, window in enumerate(batch):
+            weighted = [layer[row].astype(np.float64) * window.share for layer in layers]
+            total = [a + b for a, b in zip(total, weighted, strict=True)] if total else weighted
+            if window.last:
+                yield [vector.astype(np.float32) for vector in total]
+                total = []
+
+
+def window_edges(samples: int, window: int, shortest: int) -> list[int]:
+    """Cut at every `window` samples. A tail too short to encode borrows from the window before."""
+    edges = [*range(0, samples, window), samples]
+    if len(edges) > 2:
+        edges[-2] = min(edges[-2], samples - shortest)
+    return edges
+
+
+def work_seconds(encoder: Encoder, seconds: float) -> float:
+    """Return how much audio the encoder runs for a clip, padding included."""
+    window = encoder.window_samples / encoder.sample_rate
+    return math.ceil(seconds / window) * window if encoder.padded else max(seconds, WINDOW_OVERHEAD)
+
+
+def _prepare(encoder: Encoder, source: Source) -> list[_Window]:
+    rate = encoder.sample_rate
+    wave = source.load(rate)
+    edges = window_edges(len(wave), encoder.window_samples, round(MIN_SECONDS * rate))
+    return [
+        _Window(
+            name=source.name,
+            features=encoder.prepare(wave[start:stop]),
+            share=(stop - start) / len(wave),
+            cost=work_seconds(encoder, (stop - start) / rate),
+            last=stop == len(wave),
+        )
+        for start, stop in pairwise(edges)
+    ]
+
+
+def _decode_ahead(encoder: Encoder, sources: Iterable[Source], seconds: float) -> Iterator[_Window]:
+    """Decode in threads while the encoder runs, at most `seconds` of audio and one clip ahead."""
+    threads = torch.get_num_threads()
+    workers = threads if encoder.device.type == "cuda" else max(1, threads // 4)
+    queue: deque[tuple[float, Future[list[_Window]]]] = deque()
+    queued = 0.0
+    with ThreadPoolExecutor(workers) as pool:
+        for source in sources:
+            cost = work_seconds(encoder, source.seconds)
+            queue.append((cost, pool.submit(_prepare, encoder, source)))
+            queued += cost
+            while queued > seconds and len(queue) > 1:
+                cost, decoded = queue.popleft()
+                queued -= cost
+                yield from decoded.result()
+        while queue:
+            yield from queue.popleft()[1].result()
+
+
+def _batches(windows: Iterable[_Window], seconds: float) -> Iterator[list[_Window]]:
+    batch: list[_Window] = []
+    cost = 0.0
+    for window in windows:
+        if batch and cost + window.cost > seconds:
+            yield batch
+            batch, cost = [], 0.0
+        batch.append(window)
+        cost += window.cost
+    if batch:
+        yield batch
+
+
+def _pool(encoder: Encoder, batch: list[_Window], last_layer: int | None) -> Vectors:
+    """Return (windows, width) for each layer. Only these means leave the device."""
+    # By default cuDNN rounds float32 convolutions to TF32.
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        inputs = [window.features.to(encoder.device) for window in batch]
+        wanted = islice(encoder.layers(inputs), None if last_layer is None else last_layer + 1)
+        pooled = [frames.pooled() for frames in wanted]
+        layers = [layer.cpu().numpy() for layer in pooled]
+    for number, layer in enumerate(layers):
+        for row in np.flatnonzero(~np.isfinite(layer).all(axis=1))[:1]:
+            raise RunError(
+                f"The encoder gave NaN or infinity for {batch[row].name} at layer {number}. "
+                "Check that clip's level and the checkpoint's weights."
+            )
+    return layers

@@ -1,0 +1,93 @@
+"""wav2vec2, HuBERT, WavLM, UniSpeech-SAT and Data2Vec: convolutions, then transformer blocks."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils import parametrize
+
+from atlas.audio import Wave
+from atlas.encoders.base import Encoder, Frames
+from atlas.encoders.blocks import Affine, Block, Step, in_place, run_blocks
+from atlas.encoders.convolutions import ConvolutionStack
+from atlas.encoders.loading import load_model, load_preprocessor
+
+WINDOW_SECONDS = 30
+
+
+class WaveformEncoder(Encoder):
+    readout = (
+        "Layer 0 is the input to the first block, and layer k the output of block k. In a "
+        "stable-LayerNorm model, the last layer is read after the encoder's final LayerNorm."
+    )
+
+    def __init__(self, model: Any, preprocessor: Any, dtype: torch.dtype) -> None:
+        super().__init__(model.device, dtype)
+        self.preprocessor = preprocessor
+        self.sample_rate = preprocessor.sampling_rate
+        self.window_samples = WINDOW_SECONDS * self.sample_rate
+        encoder = model.encoder
+        self.norm_first = type(encoder).__name__.endswith("StableLayerNorm")
+        self.convolutions = ConvolutionStack(model.feature_extractor.conv_layers, dtype)
+        self.projection = model.feature_projection
+        self.positions = encoder.pos_conv_embed
+        for module in list(self.positions.modules()):
+            if parametrize.is_parametrized(module):  # else weight norm is redone on every call
+                parametrize.remove_parametrizations(module, "weight")
+        self.norm = encoder.layer_norm
+        self.blocks = [_block(layer, self.norm_first, dtype) for layer in encoder.layers]
+        self.position_bias = getattr(encoder.layers[0].attention, "compute_bias", None)
+
+    @classmethod
+    def load(
+        cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
+    ) -> "WaveformEncoder":
+        return cls(load_model("AutoModel", folder).to(device), load_preprocessor(folder), dtype)
+
+    def prepare(self, window: Wave) -> Tensor:
+        features = self.preprocessor(window, sampling_rate=self.sample_rate)
+        return torch.as_tensor(features["input_values"][0], dtype=torch.float32)
+
+    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
+        windows = [self._embed(wave) for wave in inputs]
+        longest = max(map(len, windows))
+        bias = self.position_bias(longest, longest) if self.position_bias else None
+        return run_blocks(windows, self.blocks, self.norm if self.norm_first else None, bias)
+
+    def _embed(self, wave: Tensor) -> Tensor:
+        projected = self.projection(self.convolutions(wave)[None])
+        x = projected[0] if isinstance(projected, tuple) else projected  # HuBERT gives no tuple
+        x = (x + self.positions(x))[0]
+        return x if self.norm_first else self.norm(x)
+
+
+def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:
+    attention, feed_forward = layer.attention, layer.feed_forward
+    return Block(
+        heads=attention.num_heads,
+        norm_first=norm_first,
+        attention_norm=layer.layer_norm,
+        query_key_value=Affine(dtype, attention.q_proj, attention.k_proj, attention.v_proj),
+        attention_out=Affine(dtype, attention.out_proj),
+        feed_forward_norm=layer.final_layer_norm,
+        expand=Affine(dtype, feed_forward.intermediate_dense),
+        activation=in_place(feed_forward.intermediate_act_fn),
+        contract=Affine(dtype, feed_forward.output_dense),
+        gate=_wavlm_gate(attention) if hasattr(attention, "gru_rel_pos_linear") else None,
+        adapter=getattr(layer, "adapter_layer", None),
+    )
+
+
+def _wavlm_gate(attention: Any) -> Step:
+    """WavLM scales its relative position bias by a gate on each head's share of the query frame."""
+    linear, constant = attention.gru_rel_pos_linear, attention.gru_rel_pos_const
+    heads = attention.num_heads
+
+    def gate(x: Tensor) -> Tensor:
+        per_head = x.unflatten(2, (heads, -1)).transpose(1, 2)
+        update, reset = linear(per_head).unflatten(3, (2, -1)).sum(4).sigmoid().chunk(2, dim=3)
+        return update * (reset * constant - 1) + 2
+
+    return gate

@@ -1,0 +1,77 @@
+"""Whisper's encoder, with the padded 30 s window or trimmed to the frames that hold audio."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from atlas.audio import Wave
+from atlas.encoders.base import Encoder, Frames
+from atlas.encoders.blocks import Affine, Block, in_place, run_blocks
+from atlas.encoders.loading import load_model, load_preprocessor
+
+MELS_PER_FRAME = 2  # the stride of the second convolution
+
+
+class WhisperEncoder(Encoder):
+    readout = (
+        "Layer 0 is the input to the first block, and layer k the output of block k. The last "
+        "layer is read after the encoder's final LayerNorm."
+    )
+
+    def __init__(self, encoder: Any, preprocessor: Any, dtype: torch.dtype, padded: bool) -> None:
+        super().__init__(encoder.device, dtype)
+        self.padded = padded
+        self.preprocessor = preprocessor
+        preprocessor.dither = 0.0  # it is random
+        self.sample_rate = preprocessor.sampling_rate
+        self.window_samples = preprocessor.n_samples
+        self.convolutions = encoder.conv1, encoder.conv2
+        self.positions = encoder.embed_positions.weight
+        self.blocks = [_block(layer, dtype) for layer in encoder.layers]
+        self.norm = encoder.layer_norm
+
+    @classmethod
+    def load(
+        cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
+    ) -> "WhisperEncoder":
+        model = load_model("WhisperModel", folder, needed="encoder.", decoder_layers=0)
+        padded = options.get("whisper_window") != "trimmed"
+        return cls(model.encoder.to(device), load_preprocessor(folder), dtype, padded)
+
+    def prepare(self, window: Wave) -> Tensor:
+        """Return (mels, time). A trimmed window is the start of the padded one's spectrogram."""
+        hop = self.preprocessor.hop_length
+        kept = self.window_samples if self.padded else len(window)
+        columns = math.ceil(kept / (hop * MELS_PER_FRAME)) * MELS_PER_FRAME
+        # Enough silence follows that every column that hears the audio is as it is in 30 s.
+        samples = min(columns * hop + 2 * self.preprocessor.n_fft, self.window_samples)
+        features = self.preprocessor(window, sampling_rate=self.sample_rate, max_length=samples)
+        return torch.as_tensor(features["input_features"][0][:, :columns])
+
+    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
+        return run_blocks([self._embed(mel) for mel in inputs], self.blocks, self.norm)
+
+    def _embed(self, x: Tensor) -> Tensor:
+        for convolution in self.convolutions:
+            x = F.gelu(convolution(x))
+        return self.positions[: x.shape[1]] + x.T
+
+
+def _block(layer: Any, dtype: torch.dtype) -> Block:
+    attention = layer.self_attn
+    return Block(
+        heads=attention.num_heads,
+        norm_first=True,
+        attention_norm=layer.self_attn_layer_norm,
+        query_key_value=Affine(dtype, attention.q_proj, attention.k_proj, attention.v_proj),
+        attention_out=Affine(dtype, attention.out_proj),
+        feed_forward_norm=layer.final_layer_norm,
+        expand=Affine(dtype, layer.fc1),
+        activation=in_place(layer.activation_fn),
+        contract=Affine(dtype, layer.fc2),
+    )
