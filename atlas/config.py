@@ -1,0 +1,224 @@
+"""Every setting, with its type and default. config/config.yaml explains them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from atlas.errors import InputError, did_you_mean
+from atlas.files import Json, StrPath
+from atlas.limits import MAX_SECONDS, MIN_SECONDS
+
+ROLES = ("selected", "geometry", "middle", "final")
+# A name is a folder, and a wildcard of the workflow.
+NOT_IN_NAMES = re.compile(r"[{}/\\\x00-\x1f\x7f]|^\.")
+LONGEST_NAME = 100  # bytes
+
+Method = Literal[
+    "auto",
+    "probe",
+    "evidence",
+    "few_shot",
+    "weighted",
+    "geometry_pool",
+    "geometry",
+    "concentration",
+    "middle",
+    "final",
+]
+
+
+def _check_name(name: str) -> str:
+    if not name or NOT_IN_NAMES.search(name) or len(name.encode()) > LONGEST_NAME:
+        raise ValueError(
+            f"{name!r} cannot be a name. A name has 1 to {LONGEST_NAME} bytes, no slash or "
+            "brace, and no leading dot"
+        )
+    return name
+
+
+def _derived_name(text: str) -> str:
+    kept = NOT_IN_NAMES.sub("_", text).encode(errors="replace")[:LONGEST_NAME]
+    return kept.decode(errors="ignore")
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {did_you_mean(str(key), cls.model_fields)}")
+            if isinstance(value, bool):  # pydantic would read it as 1 or 0
+                raise ValueError(f"'{key}' cannot be true or false. If it is text, quote it")
+        # YAML reads a key with nothing after it as null, which here means the default.
+        return {key: value for key, value in given.items() if value is not None}
+
+
+class EncoderConfig(Section):
+    name: Name = ""
+    checkpoint: Text = ""
+    revision: Text | None = None
+    whisper_window: Literal["padded", "trimmed"] = "padded"
+
+    @model_validator(mode="after")
+    def _fill(self) -> Self:
+        if not (self.checkpoint or self.name):
+            raise ValueError("an encoder needs a checkpoint")
+        self.checkpoint = self.checkpoint or self.name
+        self.name = self.name or _derived_name(Path(self.checkpoint).absolute().name)
+        return self
+
+
+class DatasetConfig(Section):
+    name: Name = ""
+    path: Text
+    label: Text | None = None
+    task: Literal["classify", "transcribe"] | None = None
+    metric: Literal["accuracy", "macro_f1"] | None = None
+    max_seconds: float | None = Field(None, ge=MIN_SECONDS, le=MAX_SECONDS)
+
+    @model_validator(mode="after")
+    def _fill(self) -> Self:
+        if self.task == "transcribe":
+            raise ValueError("this version chooses layers for classification, not transcription")
+        path = Path(absolute(self.path))
+        self.name = self.name or _derived_name(path.name if path.is_dir() else path.stem)
+        return self
+
+
+class ExtractionConfig(Section):
+    batch_seconds: float | None = Field(None, gt=0)
+
+
+class ProbeConfig(Section):
+    c: float = Field(1.0, gt=0)
+    folds: int = Field(5, ge=2, le=100)
+
+
+class SelectionConfig(Section):
+    method: Method = "auto"
+    shots: int = Field(5, ge=1)
+    concentration_k: int = Field(10, ge=1)
+
+
+class BootstrapConfig(Section):
+    resamples: int = Field(2000, ge=100, le=100_000)
+
+
+class Config(Section):
+    output: Text = "results"
+    cache: Text | None = None
+    precision: Literal["mixed", "float32"] = "mixed"
+    seed: int = Field(0, ge=0, lt=2**32)
+    max_skipped: float = Field(0.1, ge=0, le=1)
+    test_fraction: float = Field(0.2, gt=0, lt=1)
+    encoders: list[EncoderConfig] = []
+    datasets: list[DatasetConfig] = []
+    layers: Literal["all"] | list[int | str] = ["selected", "final"]
+    extraction: ExtractionConfig = ExtractionConfig()
+    probe: ProbeConfig = ProbeConfig()
+    selection: SelectionConfig = SelectionConfig()
+    bootstrap: BootstrapConfig = BootstrapConfig()
+
+    @field_validator("encoders", "datasets", mode="before")
+    @classmethod
+    def _expand(cls, given: Any, info: Any) -> Any:
+        key = "checkpoint" if info.field_name == "encoders" else "path"
+        if not isinstance(given, list):
+            raise ValueError("must be a list, with a dash before each entry")
+        return [{key: entry} if isinstance(entry, str) else entry for entry in given]
+
+    @field_validator("encoders", "datasets")
+    @classmethod
+    def _distinct(cls, entries: list[Any]) -> list[Any]:
+        seen = set()
+        for entry in entries:
+            if entry.name.casefold() in seen:  # many file systems ignore case
+                raise ValueError(f"two are named '{entry.name}'. Give one a 'name' of its own")
+            seen.add(entry.name.casefold())
+        return entries
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _layers(cls, given: Any) -> Any:
+        if given != "all" and not (
+            isinstance(given, list)
+            and all(layer in ROLES or (type(layer) is int and layer >= 0) for layer in given)
+        ):
+            raise ValueError(f"must be 'all', or a list of numbers and of {', '.join(ROLES)}")
+        return given
+
+
+def absolute(path: StrPath) -> str:
+    """Return a path as the user means it: from the working directory, with ~ as home."""
+    full = Path(path).expanduser().absolute()
+    # Only the folders are resolved, so that a link keeps its own name.
+    return str(full.resolve() if full.name == ".." else full.parent.resolve() / full.name)
+
+
+def parse_config(given: Any, source: StrPath) -> Config:
+    """Validate plain data. `source` names it in an error."""
+    try:
+        return Config.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{source}: " + " ".join(map(_explain, error.errors()))) from None
+
+
+def _explain(error: Any) -> str:
+    place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])
+    if error["type"] == "value_error":
+        cause = str(error["ctx"]["error"])
+    elif error["type"] == "missing":
+        cause = "is missing"
+    else:
+        wanted = "keys and values" if error["type"] == "model_type" else None
+        cause = f"should be {wanted}" if wanted else error["msg"].removeprefix("Input ")
+        cause += f", not {error['input']!r:.80}"
+    return (f"{place[1:]}: " if place else "") + cause + ("" if cause[-1] in ".?" else ".")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """PyYAML keeps the last of a repeated key in silence."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is repeated", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_config(path: StrPath) -> Json:
+    """Return a YAML or JSON file's own keys, once they have proved valid."""
+    try:
+        given = yaml.load(Path(path).read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path} is not valid YAML in UTF-8: {cause}.") from error
+    parse_config(given or {}, path)
+    return given or {}

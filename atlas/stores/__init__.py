@@ -1,0 +1,1 @@
+"""The clip cache and the zarr activation stores."""
