@@ -1,0 +1,63 @@
+"""Closed-form judgements of a layer from a few labels. Each costs one small decomposition."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+RIDGE = 1.0
+# The ratios of signal to noise variance that the evidence is maximised over.
+RATIOS = np.logspace(-2, 4, 121)
+
+
+def draw_shots(classes: NDArray, units: NDArray, shots: int, seed: int) -> NDArray[np.intp]:
+    """Return the rows of up to `shots` clips of each class. -1 is no class.
+
+    A class takes one clip from each of its units before a second from any, because a clip left
+    out is easy to name from its twin. With one seed, a larger draw holds the smaller ones.
+    """
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(classes >= 0))
+    turns = _earlier_equals(classes[rows] * (units.max() + 1) + units[rows])
+    rows = rows[np.argsort(turns, kind="stable")]
+    return np.sort(rows[_earlier_equals(classes[rows]) < shots])
+
+
+def _earlier_equals(keys: NDArray) -> NDArray[np.intp]:
+    """Count, for each key, the equal keys before it."""
+    order = np.argsort(keys, kind="stable")
+    counts = np.empty(len(keys), np.intp)
+    counts[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return counts
+
+
+class LinearFit:
+    """Labelled vectors, ready for a linear model with an intercept of their one-hot labels."""
+
+    def __init__(self, vectors: NDArray, classes: NDArray) -> None:
+        """vectors: (clips, width), standardised. classes: (clips,), of two kinds or more."""
+        kinds, self.classes = np.unique(classes, return_inverse=True)
+        self.count, self.width = vectors.shape
+        self.targets = np.eye(len(kinds))[self.classes]
+        self.centred = self.targets - self.targets.mean(axis=0)
+        axes, sizes, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
+        self.axes, self.variances = axes, sizes**2
+        self.along = axes.T @ self.centred  # (axes, classes)
+
+    def leave_one_out(self) -> float:
+        """Return a ridge classifier's accuracy on each clip when fitted on all the others."""
+        kept = self.variances / (self.variances + RIDGE)
+        residuals = self.centred - self.axes @ (kept[:, None] * self.along)
+        leverage = 1 / self.count + self.axes**2 @ kept
+        predicted = self.targets - residuals / (1 - leverage)[:, None]
+        return float(np.mean(predicted.argmax(axis=1) == self.classes))
+
+    def evidence(self) -> float:
+        """Return the largest log marginal likelihood, for each clip and class.
+
+        A class's centred labels are Gaussian, with covariance noise * (I + ratio * X X' / width).
+        Each class has its own noise, at its best value, and all share the ratio. Centring uses up
+        one degree of freedom; were it counted, an infinite ratio would always win.
+        """
+        freedom = self.count - 1
+        growth = RATIOS[:, None] * self.variances / self.width  # (ratios, axes)
+        unexplained = (self.centred**2).sum(axis=0) - growth / (1 + growth) @ self.along**2
+        noise = np.log(2 * np.pi * np.e * unexplained / freedom).mean(axis=1)
+        return float((-noise - np.log1p(growth).sum(axis=1) / freedom).max() / 2)

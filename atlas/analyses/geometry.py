@@ -1,0 +1,59 @@
+"""How a layer's vectors fill their space. No labels are needed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """One value for each layer."""
+
+    participation_ratio: list[float]
+    isotropy: list[float]
+    concentration: list[float]
+    geometry_score: list[float]
+
+
+def measure_geometry(layers: Iterable[NDArray], concentration_k: int) -> Geometry:
+    """layers: (clips, width) arrays, whose widths may differ."""
+    ratios, isotropies, concentrations = [], [], []
+    for vectors in layers:
+        shares = variance_shares(vectors)
+        ratios.append(participation_ratio(shares))
+        concentrations.append(float(shares[:concentration_k].sum()))
+        isotropies.append(isotropy(vectors))
+    score = (min_max(ratios) + min_max(isotropies)) / 2
+    return Geometry(ratios, isotropies, concentrations, score.tolist())
+
+
+def variance_shares(vectors: NDArray) -> NDArray[np.float64]:
+    """Return each principal axis's share of the variance, largest first; zeros if there is none."""
+    x = vectors - vectors.mean(axis=0, dtype=np.float64)
+    variances = np.linalg.eigvalsh(x @ x.T if len(x) < x.shape[1] else x.T @ x)[::-1].clip(0)
+    return variances / (variances.sum() or 1)
+
+
+def participation_ratio(shares: NDArray) -> float:
+    """Return the effective number of axes in use."""
+    return float(1 / (shares @ shares)) if shares.any() else 0.0
+
+
+def isotropy(vectors: NDArray) -> float:
+    """Return 1 - |mean cosine| over pairs of distinct, uncentred rows, in O(clips * width).
+
+    A row of zeros has cosine 0 with every other.
+    """
+    x = vectors.astype(np.float64)
+    norms = np.linalg.norm(x, axis=1)
+    total = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0) @ x
+    cosines = total @ total - np.count_nonzero(norms)  # less each row with itself
+    return float(1 - abs(cosines) / (len(x) * (len(x) - 1)))
+
+
+def min_max(values: ArrayLike) -> NDArray[np.float64]:
+    """Scale to the range 0 to 1. Values that differ by rounding alone all become 0."""
+    x = np.asarray(values, dtype=np.float64)
+    return (x - x.min()) / np.ptp(x) if np.ptp(x) > 1e-9 else np.zeros_like(x)

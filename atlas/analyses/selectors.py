@@ -1,0 +1,107 @@
+"""The rules that choose a layer. None of them is given anything of the test split."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.preprocessing import StandardScaler
+
+from atlas.analyses.few_labels import LinearFit, draw_shots
+from atlas.analyses.geometry import Geometry, min_max
+
+BUDGETS = (1, 5, 10, 20, 50)  # labels per class
+GEOMETRY_WEIGHT = 0.3
+TIE = 1e-9
+
+Picks = dict[str, int | None]  # None where a selector lacks the labels that it needs
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What a selector sees with `shots` labels per class."""
+
+    shots: int
+    labels: int  # in all; a class may have fewer than `shots`
+    measure: str  # "accuracy", or "evidence" scaled to 0-1 where there is one label per class
+    scores: list[float]  # by layer
+    picks: Picks
+
+
+@dataclass(frozen=True)
+class Selection:
+    picks: Picks
+    evidence: list[float] | None  # by layer, from every label in train
+    budgets: list[Budget]
+
+
+def best(values: ArrayLike, among: Sequence[int] | None = None) -> int:
+    """Return the layer with the largest value. Ties go to the earlier layer."""
+    x = np.asarray(values, dtype=np.float64)
+    layers = np.arange(len(x)) if among is None else np.sort(among)
+    return int(layers[np.argmax(x[layers] >= x[layers].max() - TIE)])
+
+
+def few_shot_picks(scores: ArrayLike, geometry_score: ArrayLike) -> Picks:
+    g, scores = np.asarray(geometry_score), np.asarray(scores)
+    better_half = np.argsort(-g, kind="stable")[: math.ceil(len(g) / 2)]
+    return {
+        "few_shot": best(scores),
+        "weighted": best(GEOMETRY_WEIGHT * g + (1 - GEOMETRY_WEIGHT) * scores),
+        "geometry_pool": best(scores, better_half.tolist()),
+    }
+
+
+def run_selectors(
+    train_layers: Iterable[NDArray],
+    classes: NDArray,
+    units: NDArray,
+    geometry: Geometry,
+    validation_scores: Sequence[float] | None,
+    *,
+    shots: int,
+    seed: int,
+) -> Selection:
+    """train_layers: each layer's (train clips, width) vectors. classes: -1 without a label."""
+    final = len(geometry.geometry_score) - 1
+    picks: Picks = {
+        "final": final,
+        "middle": final // 2,
+        "geometry": best(geometry.geometry_score),
+        "concentration": best(geometry.concentration),
+        "probe": None if validation_scores is None else best(validation_scores),
+        **dict.fromkeys(["few_shot", "weighted", "geometry_pool", "evidence"]),
+    }
+    labelled = np.flatnonzero(classes >= 0)
+    if not len(labelled):
+        return Selection(picks, None, [])
+
+    draws = {s: draw_shots(classes, units, s, seed) for s in sorted({*BUDGETS, shots})}
+    evidence = []
+    judged: dict[int, list[tuple[float, float]]] = {s: [] for s in draws}
+    for vectors in train_layers:
+        x = StandardScaler().fit_transform(vectors.astype(np.float64))
+        evidence.append(LinearFit(x[labelled], classes[labelled]).evidence())
+        for s, rows in draws.items():
+            fit = LinearFit(x[rows], classes[rows])
+            judged[s].append((fit.leave_one_out(), fit.evidence()))
+
+    budgets = []
+    for s, rows in draws.items():
+        accuracies, evidences = np.array(judged[s]).T
+        one_each = len(rows) == len(set(classes[rows]))
+        scores = min_max(evidences) if one_each else accuracies
+        chosen = few_shot_picks(scores, geometry.geometry_score)
+        if s == shots:
+            picks |= chosen
+        measure = "evidence" if one_each else "accuracy"
+        chosen["evidence"] = best(evidences)
+        budgets.append(Budget(s, len(rows), measure, scores.tolist(), chosen))
+    return Selection(picks | {"evidence": best(evidence)}, evidence, budgets)
+
+
+def default_method(picks: Picks, enough_labels: bool) -> str:
+    if picks["evidence"] is None:
+        return "geometry"
+    return "probe" if enough_labels else "evidence"
