@@ -1,0 +1,84 @@
+"""Telling the user what is going on. All of it goes to standard error."""
+
+import sys
+import time
+from typing import Protocol, TextIO
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+LINE_EVERY = 15  # seconds, where there is no terminal to redraw
+LINE_BAR = 20  # characters
+
+
+class Reporter(Protocol):
+    def progress(self, task: str, done: float, total: float) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+
+def printable(text: str) -> str:
+    """Show control characters as escapes, so that a file name cannot steer the terminal."""
+    return "".join(ascii(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+
+
+def plain_console(file: TextIO | None = None) -> Console:
+    """Return a console that reads no markup into the user's text."""
+    return Console(file=file, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+class Display:
+    """Progress bars with the time left. In a log file or a pipe, a line now and then."""
+
+    def __init__(self, file: TextIO | None = None, live: bool = True, quiet: bool = False) -> None:
+        self.console = plain_console(file or sys.stderr)
+        self.console.quiet = quiet
+        self.bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[left]}"),
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            disable=quiet or not (live and self.console.is_terminal),
+        )
+        self.started: dict[str, tuple[TaskID, float, float]] = {}  # bar, time, work done by then
+        self.shown: dict[str, float] = {}
+
+    def __enter__(self) -> "Display":
+        self.bars.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if not self.bars.disable:
+            self.bars.stop()
+
+    def note(self, text: str) -> None:
+        self.console.print(printable(text))
+
+    def progress(self, task: str, done: float, total: float) -> None:
+        now = time.monotonic()
+        if task not in self.started:
+            self.started[task] = self.bars.add_task(printable(task), left=""), now, done
+            self.shown[task] = now
+            if self.bars.disable:
+                self.note(f"{task} ...")
+        bar, since, first = self.started[task]
+        if done >= total:
+            self.bars.remove_task(bar)
+            del self.started[task]
+            self.note(f"{task}: done in {_clock(now - since)}")
+            return
+        known = done > first and now - since > 1
+        left = f"{_clock((now - since) * (total - done) / (done - first))} left" if known else ""
+        self.bars.update(bar, completed=done, total=total, left=left)
+        if self.bars.disable and now - self.shown[task] >= LINE_EVERY:
+            self.shown[task] = now
+            filled = "#" * int(LINE_BAR * done / total)
+            self.note(f"{task} [{filled:.<{LINE_BAR}}] {done / total:.0%} {left}")
+
+
+def _clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02d}:{seconds:02d}"

@@ -1,0 +1,68 @@
+"""A record in plain words."""
+
+from itertools import groupby
+
+from atlas.files import Json
+
+METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+
+
+def title(record: Json) -> str:
+    window = record["settings"]["whisper_window"]
+    encoder = f"{record['encoder']} ({window} window)" if window else record["encoder"]
+    return f"{encoder} on {record['dataset']}"
+
+
+def summary(record: Json) -> str:
+    layer, final = record["selected_layer"], record["final_layer"]
+    chosen = f"layer {layer} of {final}"
+    if not record["splits"]["train"]["labelled"]:
+        return (
+            f"Proposal: read {chosen}. Without labels this is a proposal, made by "
+            f"'{record['method']}', which cannot know your task. A few labels per class would "
+            "settle it."
+        )
+    lead = f"Proposal by '{record['method']}': read" if record["proposal"] else "Read"
+    sentences = [f"{lead} {chosen}{_outcome(record)}."]
+    if record["method"] == "evidence":
+        sentences.append("It was chosen by evidence, which suits a few labels.")
+    if record["gain_interval"] and layer != final:
+        low, high = record["gain_interval"]
+        if high < 0:
+            sentences.append("On test, the final layer is better beyond the noise.")
+        elif low <= 0:
+            sentences.append("The test clips do not show that it beats the final layer.")
+    return " ".join([*sentences, _rivals(record["as_good_layers"])])
+
+
+def _outcome(record: Json) -> str:
+    if record["gain"] is None:
+        return ""
+    layer, scores = record["selected_layer"], record["layers"]
+    score = f"{METRIC_NAMES[record['metric']]} {scores[layer]['test_score']:.2f}"
+    if layer == record["final_layer"]:
+        low, high = scores[layer]["test_interval"]
+        return f", the final layer: {score} (interval {low:.2f} to {high:.2f})"
+    low, high = record["gain_interval"]
+    return (
+        f": {score} against {scores[-1]['test_score']:.2f} at the final layer "
+        f"(gain {record['gain']:z.2f}, interval {low:z.2f} to {high:z.2f})"
+    )
+
+
+def _rivals(layers: list[int] | None) -> str:
+    if layers is None:
+        return "There are too few labels to tell whether other layers are as good."
+    if not layers:
+        return "On validation, every other layer is worse beyond the noise."
+    subject = f"layer {layers[0]} is" if len(layers) == 1 else f"layers {ranges(layers)} are"
+    return f"On validation, {subject} as good within the noise."
+
+
+def ranges(numbers: list[int]) -> str:
+    """Write [1, 2, 3, 5, 6] as '1 to 3, 5 and 6'."""
+    parts = []
+    for _, pairs in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in pairs]
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

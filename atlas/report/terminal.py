@@ -1,0 +1,59 @@
+"""A record as a table by layer."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from atlas.files import Json
+from atlas.report.progress import printable
+from atlas.report.sentence import METRIC_NAMES, title
+
+# A heading, a key of the record's layers, and a format.
+COLUMNS = [
+    ("validation", "validation_score", "{:.3f}"),
+    ("test", "test_score", "{:.3f}"),
+    ("95% interval", "test_interval", "{0[0]:.2f}-{0[1]:.2f}"),
+    ("PR", "participation_ratio", "{:.1f}"),
+    ("isotropy", "isotropy", "{:.3f}"),
+    ("geometry", "geometry_score", "{:.2f}"),
+]
+
+
+def show_record(record: Json, console: Console) -> None:
+    console.print()
+    console.print(printable(title(record)), style="bold")
+    console.print(_basis(record))
+    console.print(_table(record), soft_wrap=False)
+    for warning in record["warnings"]:
+        console.print(printable(f"Warning: {warning}"), style="yellow")
+    console.print(record["summary"], style="bold")
+
+
+def _basis(record: Json) -> str:
+    splits = [f"{n['clips']} {split}" for split, n in record["splits"].items() if n["clips"]]
+    labelled = sum(n["labelled"] for n in record["splits"].values())
+    text = f"{record['clips']['used']} clips ({', '.join(splits)}), {labelled} labelled."
+    if record["settings"]["max_seconds"]:
+        text += f" At most {record['settings']['max_seconds']:g} s of each is read."
+    if record["validated_by"]:
+        text += f"\nScores are {METRIC_NAMES[record['metric']]}; validation is the "
+        cross = record["validated_by"] == "cross-validation"
+        text += "cross-validation inside train." if cross else "validation split."
+    return text
+
+
+def _table(record: Json) -> Table:
+    columns = [column for column in COLUMNS if record["layers"][0][column[1]] is not None]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("layer", *(column[0] for column in columns)):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("picked by", overflow="fold")
+    for row in record["layers"]:
+        selected = row["layer"] == record["selected_layer"]
+        table.add_row(
+            f"{'> ' if selected else ''}{row['layer']}",
+            *(form.format(row[key]) for _, key, form in columns),
+            ", ".join(name for name, pick in record["selectors"].items() if pick == row["layer"]),
+            style="bold green" if selected else None,
+        )
+    return table

@@ -1,0 +1,42 @@
+"""What every job's script does around its stage: keep a log, and explain a failure."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from atlas.errors import explain
+from atlas.workflow.events import Events
+
+
+def title(snakemake: Any) -> str:
+    """Name a job's cell, as in 'whisper-tiny on esc10'."""
+    return " on ".join(snakemake.wildcards)
+
+
+@contextmanager
+def job(snakemake: Any) -> Iterator[Events]:
+    """Send all output to the rule's log. Only progress and a failure's cause reach the user."""
+    log = Path(snakemake.log[0]).absolute()
+    name = f"{snakemake.rule} ({title(snakemake)})"
+    events = Events(os.fdopen(os.dup(2), "w"))
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    # A scheduler's time limit then unwinds as Ctrl-C does, and finished clips reach the cache.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    events.send("start", job=name, log=str(log))
+    try:
+        yield events
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        traceback.print_exc()
+        text, status = explain(error)
+        events.failure(text if status == 2 else f"{name} failed: {text} Its log is {log}", status)
+        sys.exit(status)
+    events.send("end", job=name)

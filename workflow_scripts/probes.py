@@ -1,0 +1,18 @@
+from snakemake.script import snakemake
+
+from atlas.stages.metrics import Cell, make_probes
+from atlas.workflow.job import job, title
+
+with job(snakemake) as reporter:
+    make_probes(
+        title(snakemake),
+        Cell(snakemake.input.store, snakemake.input.clips),
+        snakemake.input.corpus,
+        snakemake.output[0],
+        c=snakemake.params.c,
+        folds=snakemake.params.folds,
+        resamples=snakemake.params.resamples,
+        seed=snakemake.params.seed,
+        threads=snakemake.threads,
+        reporter=reporter,
+    )

@@ -1,0 +1,15 @@
+from snakemake.script import snakemake
+
+from atlas.stages.metrics import Cell, make_selection
+from atlas.workflow.job import job
+
+with job(snakemake):
+    make_selection(
+        Cell(snakemake.input.store, snakemake.input.clips),
+        snakemake.input.geometry,
+        snakemake.input.probes,
+        snakemake.output[0],
+        method=snakemake.params.method,
+        shots=snakemake.params.shots,
+        seed=snakemake.params.seed,
+    )
