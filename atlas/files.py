@@ -25,15 +25,23 @@ def publish(path: StrPath) -> Iterator[Path]:
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
+    old = draft.with_suffix(".old")
     try:
         yield draft
         if draft.is_dir() and path.exists():
-            shutil.rmtree(path)
+            path.rename(old)  # deleted in place, it would be half there for a while
         draft.replace(path)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        if old.exists() and not path.exists():
+            old.rename(path)
+        _remove(draft)
+        _remove(old)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def stamp(content: Mapping[str, Any]) -> Json:
@@ -43,7 +51,9 @@ def stamp(content: Mapping[str, Any]) -> Json:
 
 
 def check_format(content: Mapping[str, Any], path: StrPath) -> None:
-    found = content.get("format_version")
+    found = content.get("format_version") if isinstance(content, Mapping) else None
+    if found is None:
+        raise InputError(f"{path} was not written by audio-atlas: it has no format version.")
     if found != FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {found}, and this audio-atlas reads {FORMAT_VERSION}. "
@@ -54,7 +64,8 @@ def check_format(content: Mapping[str, Any], path: StrPath) -> None:
 def write_json(path: StrPath, content: Mapping[str, Any]) -> None:
     text = json.dumps(stamp(content), indent=1, ensure_ascii=False, allow_nan=False)
     with publish(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
+        # A file name that is not UTF-8 holds surrogates, which this turns into JSON's escapes.
+        draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def read_json(path: StrPath) -> Json:
