@@ -1,7 +1,10 @@
-from snakemake.script import snakemake
+from typing import TYPE_CHECKING
 
 from atlas.stages.checkpoint import make_checkpoint
 from atlas.workflow.job import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake) as reporter:
     params = snakemake.params

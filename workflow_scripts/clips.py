@@ -1,8 +1,11 @@
-from snakemake.script import snakemake
+from typing import TYPE_CHECKING
 
 from atlas.config import DatasetConfig
 from atlas.stages.clips import list_dataset, make_clips
 from atlas.workflow.job import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake) as reporter:
     make_clips(

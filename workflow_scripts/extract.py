@@ -1,7 +1,10 @@
-from snakemake.script import snakemake
+from typing import TYPE_CHECKING
 
 from atlas.stages.extract import make_store
 from atlas.workflow.job import job, title
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake) as reporter:
     make_store(

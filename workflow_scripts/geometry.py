@@ -1,7 +1,10 @@
-from snakemake.script import snakemake
+from typing import TYPE_CHECKING
 
 from atlas.stages.metrics import Cell, make_geometry
 from atlas.workflow.job import job
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
 
 with job(snakemake):
     cell = Cell(**snakemake.input)

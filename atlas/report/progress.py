@@ -1,7 +1,7 @@
 """Telling the user what is going on. All of it goes to standard error."""
 
 import sys
-import time
+from time import monotonic
 from typing import Protocol, TextIO
 
 from rich.console import Console
@@ -58,7 +58,7 @@ class Display:
         self.console.print(printable(text))
 
     def progress(self, task: str, done: float, total: float) -> None:
-        now = time.monotonic()
+        now = monotonic()
         if task not in self.started:
             self.started[task] = self.bars.add_task(printable(task), left=""), now, done
             self.shown[task] = now

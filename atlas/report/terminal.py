@@ -13,7 +13,7 @@ COLUMNS = [
     ("validation", "validation_score", "{:.3f}"),
     ("test", "test_score", "{:.3f}"),
     ("95% interval", "test_interval", "{0[0]:.2f}-{0[1]:.2f}"),
-    ("PR", "participation_ratio", "{:.1f}"),
+    ("participation", "participation_ratio", "{:.1f}"),
     ("isotropy", "isotropy", "{:.3f}"),
     ("geometry", "geometry_score", "{:.2f}"),
 ]
@@ -24,6 +24,7 @@ def show_record(record: Json, console: Console) -> None:
     console.print(printable(title(record)), style="bold")
     console.print(_basis(record))
     console.print(_table(record), soft_wrap=False)
+    console.print(_picks(record), soft_wrap=False)
     for warning in record["warnings"]:
         console.print(printable(f"Warning: {warning}"), style="yellow")
     console.print(record["summary"], style="bold")
@@ -42,18 +43,25 @@ def _basis(record: Json) -> str:
     return text
 
 
+def _picks(record: Json) -> str:
+    picks = [
+        f"{name} {layer}{' (used)' if name == record['method'] else ''}"
+        for name, layer in record["selectors"].items()
+        if layer is not None
+    ]
+    return f"Each selector's layer: {', '.join(picks)}."
+
+
 def _table(record: Json) -> Table:
     columns = [column for column in COLUMNS if record["layers"][0][column[1]] is not None]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("layer", *(column[0] for column in columns)):
         table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column("picked by", overflow="fold")
     for row in record["layers"]:
         selected = row["layer"] == record["selected_layer"]
         table.add_row(
             f"{'> ' if selected else ''}{row['layer']}",
             *(form.format(row[key]) for _, key, form in columns),
-            ", ".join(name for name, pick in record["selectors"].items() if pick == row["layer"]),
             style="bold green" if selected else None,
         )
     return table

@@ -1,13 +1,14 @@
 """What the Snakefile knows before any job runs. It imports neither torch nor transformers."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
-from atlas.config import absolute, parse_config, read_config
+from atlas.config import Config, absolute, parse_config, read_config
 from atlas.encoders.checkpoints import signature
 from atlas.encoders.presets import locate
 from atlas.errors import InputError, RunError, explain
@@ -27,14 +28,27 @@ def explained() -> Iterator[None]:
         sys.exit(status)
 
 
-def take_lock(path: Path) -> FileLock:
+def take_lock(output: Path, name: str) -> AcquireReturnProxy:
     """Lock a results folder. The system frees the lock when its owner ends, even by a kill."""
-    lock = FileLock(path, blocking=False, thread_local=False)
+    path = output / ".snakemake" / f"{name}.lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        lock.acquire()
+        return FileLock(path, blocking=False, thread_local=False).acquire()
     except Timeout:
-        raise RunError(f"Another run is working in {path.parents[1]}. Wait for it.") from None
-    return lock
+        raise RunError(f"Another run is working in {output}. Wait for it to end.") from None
+
+
+def check_output(config: Config, source: StrPath) -> Path:
+    """Return the results folder of a config that has work to do."""
+    if not (config.encoders and config.datasets):
+        raise InputError(
+            f"{source} must list both 'encoders' and 'datasets'. config/config.yaml shows how."
+        )
+    output = Path(absolute(config.output))
+    nearest = next(place for place in (output, *output.parents) if os.path.lexists(place))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"Results cannot go to {output}: {nearest} is not a writable folder.")
+    return output
 
 
 class Plan:
@@ -44,14 +58,9 @@ class Plan:
         """given: Snakemake's merged config. files: its config files, for a stricter reading."""
         for file in files:
             read_config(file)
-        source = ", ".join(map(str, files)) or "The config"
+        source = ", ".join(map(str, files)) or "The file given with --configfile"
         self.config = config = parse_config(given, source)
-        if not (config.encoders and config.datasets):
-            raise InputError(
-                f"{source} must list at least one of both 'encoders' and 'datasets'. "
-                "Pass a file that does with --configfile."
-            )
-        self.output = absolute(config.output)
+        self.output = str(check_output(config, source))
         self.cache = absolute(config.cache or Path(self.output, "cache"))
         self.encoders, self.datasets = {}, {}
         self.weights, self.audio = {}, {}
@@ -64,7 +73,9 @@ class Plan:
             self.datasets[dataset.name] = dataset
             self.audio[dataset.name] = list_dataset(dataset).signature()
         Path(self.output).mkdir(parents=True, exist_ok=True)
+        cells = [[encoder, dataset] for encoder in self.encoders for dataset in self.datasets]
+        Events(sys.stderr).send("plan", output=self.output, cells=cells)
 
     def lock(self) -> None:
         with explained():
-            self._lock = take_lock(Path(self.output, ".snakemake", "workflow.lock"))
+            self._lock = take_lock(Path(self.output), "workflow")

@@ -1,0 +1,135 @@
+"""What the commands do, apart from reading their options."""
+
+import json
+import sys
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+from atlas.cli.settings import Merged, Request, merge, save
+from atlas.config import Config, absolute, parse_config, read_config
+from atlas.encoders.checkpoints import family_of
+from atlas.encoders.presets import locate
+from atlas.errors import InputError, did_you_mean
+from atlas.files import Json, read_json
+from atlas.report.progress import Display, plain_console, printable
+from atlas.report.terminal import show_record
+from atlas.workflow.plan import check_output, take_lock
+from atlas.workflow.runner import find_profile, run_workflow
+
+TARGETS = ("select",)
+# With these, what Snakemake prints is the answer, and no job runs.
+REPORTING_FLAGS = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "-S"}
+REPORTING_FLAGS |= {"--list", "-l", "--list-rules", "--help", "-h", "--version", "--lint"}
+
+Cell = tuple[str, str]  # an encoder's name and a dataset's
+
+
+def select(request: Request, profile: str | None, dry_run: bool, as_json: bool) -> None:
+    output, profile_folder = Path(absolute(request.output)), find_profile(profile)
+    file = output / "config.yaml"
+    _check(merge(request, file))  # a mistake then leaves no trace in DIR
+    with take_lock(output, "command"):
+        merged = merge(request, file)
+        asked = [(encoder, merged.dataset) for encoder in merged.encoders]
+        cells = list(dict.fromkeys([*asked, *_finished_cells(merged, output)]))
+        for note in merged.notes:
+            Display().note(note)
+        targets = [str(path) for cell in cells for path in (_record(cell), _figure(cell))]
+        flags = ["--directory", str(output), *(["--dry-run"] if dry_run else [])]
+        config = _only(merged.config, cells)
+        try:
+            done = run_workflow(config, output, profile_folder, [*flags, "--", *targets])
+        except InputError:
+            dry_run = True  # a wrong entry or setting must not stay in the file
+            raise
+        finally:
+            if not dry_run:
+                save(merged.config, file)
+    if dry_run:
+        _show_plan(done.printed, as_json)
+    else:
+        _show_records(output, asked, as_json)
+
+
+def run(
+    target: str,
+    configfile: str,
+    snakemake_arguments: Sequence[str],
+    profile: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    if target not in TARGETS:
+        raise InputError(f"'{target}' is not a target. {did_you_mean(target, TARGETS)}")
+    given = read_config(configfile)
+    config = parse_config(given, configfile)
+    output = check_output(config, configfile)
+    arguments = [*snakemake_arguments, *(["--dry-run"] if dry_run else [])]
+    done = run_workflow(given, output, find_profile(profile), [target, *arguments])
+    if REPORTING_FLAGS.intersection(arguments) or not done.plan:
+        _show_plan(done.printed, as_json)
+    else:
+        # The user's Snakemake arguments may have changed the config, or stopped short of a record.
+        output, cells = Path(done.plan["output"]), done.plan["cells"]
+        _show_records(output, [c for c in cells if (output / _record(c)).exists()], as_json)
+
+
+def _check(merged: Merged) -> None:
+    """Refuse a wrong path or name at once, before Snakemake starts and weights are fetched."""
+    from atlas.stages.clips import list_dataset
+
+    config = Config(**merged.config)
+    list_dataset(next(d for d in config.datasets if d.name == merged.dataset))
+    for encoder in config.encoders:
+        if encoder.name in merged.encoders:
+            family_of(locate(encoder.checkpoint), encoder.revision)
+    check_output(config, "The options")
+
+
+def _finished_cells(merged: Merged, output: Path) -> list[Cell]:
+    """Return the cells that have a record. A changed setting must not leave one of them stale."""
+    config = Config(**merged.config)
+
+    def present(name: str, place: str) -> bool:
+        gone = Path(place).is_absolute() and not Path(place).exists()
+        if gone:
+            merged.notes.append(f"The results of '{name}' are left as they are: {place} is gone.")
+        return not gone
+
+    encoders = [e.name for e in config.encoders if present(e.name, e.checkpoint)]
+    datasets = [d.name for d in config.datasets if present(d.name, d.path)]
+    return [cell for cell in product(encoders, datasets) if (output / _record(cell)).exists()]
+
+
+def _only(config: Json, cells: Sequence[Cell]) -> Json:
+    names = dict(zip(("encoders", "datasets"), zip(*cells, strict=True), strict=True))
+    return config | {k: [e for e in config[k] if e["name"] in names[k]] for k in names}
+
+
+def _record(cell: Cell) -> Path:
+    return Path("records", cell[0], f"{cell[1]}.json")
+
+
+def _figure(cell: Cell) -> Path:
+    return Path("figures", *cell, "layers.png")
+
+
+def _show_plan(printed: str, as_json: bool) -> None:
+    plan = printed.rpartition("Building DAG of jobs...")[2]
+    lines = map(printable, plan.strip().expandtabs().splitlines())
+    print(*lines, sep="\n", file=sys.stderr if as_json else sys.stdout)
+    if as_json:
+        print("[]")
+
+
+def _show_records(output: Path, cells: Sequence[Cell], as_json: bool) -> None:
+    records = [read_json(output / _record(cell)) for cell in cells]
+    if as_json:
+        print(json.dumps(records, indent=1))
+        return
+    console = plain_console()
+    for cell, record in zip(cells, records, strict=True):
+        show_record(record, console)
+        console.print(printable(f"Record: {output / _record(cell)}"))
+        console.print(printable(f"Plot:   {output / _figure(cell)}"))

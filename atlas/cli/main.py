@@ -1,0 +1,136 @@
+"""The audio-atlas command: its options and its exit status."""
+
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from atlas.cli import commands
+from atlas.cli.settings import Request
+from atlas.errors import InputError, RunError, explain
+from atlas.report.progress import Display
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Profile = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="cpu, workstation, or a Snakemake profile's folder. The default is workstation "
+        "where there is a CUDA device, else cpu.",
+    ),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Show the jobs, and run none.")]
+AsJson = Annotated[bool, Option("--json", help="Print just a JSON list of the records.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(version("audio-atlas"))
+        raise typer.Exit
+
+
+@app.callback()
+def top(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find which layer of a frozen audio encoder to read for your own audio."""
+
+
+@app.command()
+def select(
+    audio: Annotated[str, Argument(metavar="AUDIO", help="A folder, or a CSV or TSV table.")],
+    encoders: Annotated[
+        list[str],
+        Option(
+            "--encoder",
+            "-e",
+            metavar="ENCODER",
+            help="A preset, a Hugging Face id or a folder; NAME=ENCODER names it. Repeat for more.",
+        ),
+    ],
+    output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The results folder.")],
+    name: Annotated[str | None, Option(metavar="DATASET", help="The dataset's name.")] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column of labels.")] = None,
+    task: Annotated[
+        Literal["classify", "transcribe"] | None,
+        Option(help="Needed only when a table has both labels and transcripts."),
+    ] = None,
+    precision: Annotated[
+        Literal["mixed", "float32"] | None,
+        Option(help="mixed, the default, uses bfloat16 where the hardware has it."),
+    ] = None,
+    whisper_window: Annotated[
+        Literal["padded", "trimmed"] | None,
+        Option(help="padded is the default. trimmed is far faster, and gives other vectors."),
+    ] = None,
+    max_seconds: Annotated[
+        float | None, Option(metavar="S", help="Read only the first S seconds of each clip.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any config key, as in probe.folds=3."),
+    ] = None,
+    profile: Profile = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say which layer to read, what that gains, and how sure it is."""
+    request = Request(
+        audio=audio,
+        encoders=encoders,
+        output=output,
+        name=name,
+        label=label,
+        task=task,
+        max_seconds=max_seconds,
+        precision=precision,
+        whisper_window=whisper_window,
+        assignments=assignments or (),
+    )
+    commands.select(request, profile, dry_run, as_json)
+
+
+@app.command()
+def run(
+    configfile: Annotated[str, Option(metavar="FILE", help="Names the encoders and datasets.")],
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[TARGET] [-- SNAKEMAKE ARGS]", help="TARGET is select, the default."),
+    ] = None,
+    profile: Profile = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run every encoder of a config file on every dataset of it."""
+    words = words or []
+    target = words.pop(0) if words and not words[0].startswith("-") else "select"
+    commands.run(target, configfile, words, profile, dry_run, as_json)
+
+
+def _stop(*_: object) -> None:
+    raise RunError("Stopped. The same command goes on from here.")
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as nohup sets it
+            signal.signal(number, _stop)
+    try:
+        app()
+    except (InputError, RunError, OSError) as error:
+        text, status = explain(error)
+        for line in f"Error: {text}".splitlines():
+            Display().note(line)
+        sys.exit(status)

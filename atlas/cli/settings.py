@@ -1,0 +1,212 @@
+"""Merging a command's options into DIR/config.yaml, so that DIR grows into one atlas."""
+
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from atlas.config import Config, absolute, parse_config, read_config
+from atlas.encoders.checkpoints import family_of
+from atlas.encoders.presets import PRESETS, locate
+from atlas.errors import InputError, did_you_mean
+from atlas.files import Json, publish
+
+OPTIONS = "The options"
+LISTS = {"encoders": "checkpoint", "datasets": "path"}  # with the key that says what an entry is
+HEADER = "# audio-atlas rewrites this file. Values stay; comments move to config.commented.yaml.\n"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one command asks for. An option that was not given is None."""
+
+    audio: str
+    encoders: Sequence[str]
+    output: str
+    name: str | None = None
+    label: str | None = None
+    task: str | None = None
+    max_seconds: float | None = None
+    precision: str | None = None
+    whisper_window: str | None = None
+    assignments: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Merged:
+    config: Json  # all that DIR/config.yaml will hold
+    encoders: list[str]  # the names asked for
+    dataset: str
+    notes: list[str]
+
+
+def merge(request: Request, file: Path) -> Merged:
+    before = _normal(read_config(file), file) if file.exists() else {}
+    config = {"output": None, **deepcopy(before)} | {"output": absolute(request.output)}
+    notes = []
+
+    given = {"name": request.name, "path": absolute(request.audio)}
+    dataset = _add(config, "datasets", given, file, "--name NAME")
+    asked = [
+        _add(config, "encoders", _encoder(text), file, f"-e NAME={text.rpartition('=')[2]}")
+        for text in request.encoders
+    ]
+    encoders = list(dict.fromkeys(asked))
+
+    changes: list[tuple[str, Any]] = [("precision", request.precision)]
+    for key in ("label", "task", "max_seconds"):
+        changes.append((f"datasets.{dataset}.{key}", getattr(request, key)))
+    if request.whisper_window:
+        whispers = [name for name in encoders if _is_whisper(_entry(config, "encoders", name))]
+        changes += [(f"encoders.{n}.whisper_window", request.whisper_window) for n in whispers]
+        if not whispers:
+            notes.append("--whisper-window changes nothing, because no encoder here is a Whisper.")
+    changes = [(key, value) for key, value in changes if value is not None]
+    changes += map(_assignment, request.assignments)
+    for key, value in changes:
+        _assign(config, key, value)
+    config = _normal(config, OPTIONS)
+
+    involved = (*(f"encoders.{name}." for name in encoders), f"datasets.{dataset}.")
+    notes += _notes(before, config, [key for key, _ in changes], involved, file)
+    return Merged(config, encoders, dataset, notes)
+
+
+def save(config: Json, file: Path) -> None:
+    text = HEADER + yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    if file.exists():
+        if _normal(read_config(file), file) == config:
+            return
+        if b"#" in file.read_bytes().removeprefix(HEADER.encode()):
+            shutil.copy(file, file.with_suffix(".commented.yaml"))
+    with publish(file) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _normal(given: Json, source: str | Path) -> Json:
+    """Return just what differs from the defaults, with every entry named and every path whole."""
+    config = parse_config(given, source)
+    config.cache = config.cache and absolute(config.cache)
+    for encoder in config.encoders:
+        encoder.checkpoint = _checkpoint(encoder.checkpoint)
+    for dataset in config.datasets:
+        dataset.path = absolute(dataset.path)
+    return config.model_dump(exclude_defaults=True)
+
+
+def _checkpoint(text: str) -> str:
+    return text if text in PRESETS else locate(text)
+
+
+def _encoder(text: str) -> Json:
+    """Read CHECKPOINT or NAME=CHECKPOINT. A folder may have '=' in its own name."""
+    name, equals, checkpoint = text.partition("=")
+    if not equals or Path(text).exists():
+        return {"checkpoint": _checkpoint(text)}
+    return {"name": name, "checkpoint": _checkpoint(checkpoint)}
+
+
+def _is_whisper(encoder: Json) -> bool:
+    if encoder["checkpoint"] in PRESETS:
+        return encoder["checkpoint"].startswith("whisper")
+    return family_of(encoder["checkpoint"], encoder.get("revision")) == "whisper"
+
+
+def _add(config: Json, kind: str, given: Json, file: Path, rename: str) -> str:
+    """Add an encoder or a dataset unless it is there already, and return its name."""
+    entries, key = config.setdefault(kind, []), LISTS[kind]
+    if kind == "encoders" and "name" not in given and _entry(config, kind, given[key]):
+        return given[key]  # the name that an earlier command gave it
+    name = getattr(parse_config({kind: [given]}, OPTIONS), kind)[0].name
+    for entry in entries:
+        if entry["name"].casefold() != name.casefold():
+            continue
+        if _identity(entry[key]) != _identity(given[key]):
+            moved = f"If it has only moved, change its {key} in {file}." if file.exists() else ""
+            raise InputError(
+                f"{given[key]} and {entry[key]} would share the name '{name}'. Give one another "
+                f"name with {rename}. {moved}".strip()
+            )
+        return entry["name"]
+    entries.append({"name": name, key: given[key]})
+    return name
+
+
+def _identity(place: str) -> str | Path:
+    return Path(place).resolve() if Path(place).is_absolute() else locate(place)
+
+
+def _entry(config: Json, kind: str, name: str) -> Json:
+    return next((entry for entry in config.get(kind, []) if entry["name"] == name), {})
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    key = key.strip()
+    if not equals or not key:
+        raise InputError(f"--set {text}: write KEY=VALUE, as in --set probe.folds=3.")
+    if key == "output":
+        raise InputError("--set output: name the results folder with -o.")
+    if key in LISTS or (key.split(".")[0] in LISTS and key.endswith(".name")):
+        raise InputError(
+            f"--set {key}: name them with AUDIO, --name and -e. To change one, write a key such "
+            "as datasets.NAME.metric."
+        )
+    try:
+        return key, yaml.safe_load(value)
+    except (yaml.YAMLError, ValueError):
+        raise InputError(f"--set {text}: the value is not valid YAML. Quote it.") from None
+
+
+def _assign(config: Json, key: str, value: Any) -> None:
+    """key: as in probe.folds, or datasets.NAME.metric for an entry of a list."""
+    first, _, rest = key.partition(".")
+    if first in LISTS:
+        name, _, last = rest.rpartition(".")  # a name may hold dots
+        if not (entry := _entry(config, first, name)):
+            names = [entry["name"] for entry in config[first]]
+            raise InputError(f"--set {key}: write {first}.NAME.KEY. {did_you_mean(name, names)}")
+        entry[last] = value
+    elif not rest:
+        config[first] = value
+    else:
+        section = config.get(first)
+        config[first] = {**(section if isinstance(section, dict) else {}), rest: value}
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if key in LISTS:
+            for entry in value:
+                yield from _flat(entry, f"{key}.{entry['name']}.")
+        elif isinstance(value, dict):
+            yield from _flat(value, f"{key}.")
+        elif key not in ("output", "name"):
+            yield prefix + key, value
+
+
+def _notes(
+    before: Json, after: Json, assigned: Sequence[str], involved: tuple[str, ...], file: Path
+) -> Iterator[str]:
+    """Say which settings changed, and which this command did not give but still hold."""
+    if not before:
+        return
+    old, new = (dict(_flat(Config(**config).model_dump())) for config in (before, after))
+    for key in old:
+        if old[key] != new[key]:
+            was, now = ("unset" if value is None else value for value in (old[key], new[key]))
+            yield f"{key} changed from {was} to {now}, so what depends on it is run again."
+    kept = [
+        f"{key}={value}"
+        for key, value in _flat(after)
+        if key not in assigned
+        and old.get(key) == value
+        and not key.endswith((".path", ".checkpoint"))
+        and (key.split(".")[0] not in LISTS or key.startswith(involved))
+    ]
+    if kept:
+        yield f"Kept from {file}: {', '.join(kept)}."

@@ -1,0 +1,147 @@
+"""Starting Snakemake, with its output in a log and its jobs' events on the terminal."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from atlas.errors import InputError, RunError, did_you_mean
+from atlas.files import Json
+from atlas.report.progress import Display
+from atlas.workflow.events import EVENTS_VARIABLE
+
+POLL_SECONDS = 0.1
+LOG_TAIL = 12  # lines
+
+
+def workflow_folder() -> Path:
+    """Return where the Snakefile is: in a checkout, or else inside the installed package."""
+    package = Path(__file__).parents[1]
+    carried = package / "workflow" / "files"
+    return carried if carried.is_dir() else package.parent
+
+
+def find_profile(name: str | None) -> Path:
+    """name: one of ours, or a folder. None is 'workstation' with a CUDA device, else 'cpu'."""
+    ours = {path.name: path for path in sorted((workflow_folder() / "profiles").iterdir())}
+    if name is None:
+        return ours["workstation" if _has_cuda() else "cpu"]
+    if name in ours:
+        return ours[name]
+    if not Path(name).is_dir():
+        raise InputError(f"The profile '{name}' is not a folder. {did_you_mean(name, ours)}")
+    return Path(name).absolute()
+
+
+def _has_cuda() -> bool:
+    if not shutil.which("nvidia-smi"):  # saves the seconds that importing torch takes
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+@dataclass
+class Run:
+    """What Snakemake printed, and what the events have said."""
+
+    printed: str = ""
+    plan: Json = field(default_factory=dict)  # the results folder, and every cell of the grid
+    running: dict[str, str] = field(default_factory=dict)  # from a job to its log
+    failures: list[Json] = field(default_factory=list)
+
+    def hear(self, event: Json, display: Display) -> None:
+        match event["kind"]:
+            case "plan":
+                self.plan = event
+            case "start":
+                self.running[event["job"]] = event["log"]
+            case "end":
+                self.running.pop(event["job"], None)
+            case "progress":
+                display.progress(event["task"], event["done"], event["total"])
+            case "note":
+                display.note(event["text"])
+            case "failure":
+                self.failures.append(event)
+
+
+def run_workflow(config: Json, output: Path, profile: Path, arguments: Sequence[str]) -> Run:
+    """Run Snakemake to its end. A failure is raised with its cause.
+
+    arguments: Snakemake's own, and the targets.
+    """
+    log = output / "logs" / "snakemake.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    # Inside the results folder, because jobs on other hosts write the events.
+    with TemporaryDirectory(prefix=".run-", dir=log.parent) as scratch, log.open("ab") as chatter:
+        configfile, events = Path(scratch, "config.yaml"), Path(scratch, "events.jsonl")
+        configfile.write_text(yaml.safe_dump(config), encoding="utf-8")
+        events.touch()
+        command = [
+            *(sys.executable, "-P", "-m", "snakemake", "--configfile", str(configfile)),
+            *("--snakefile", str(workflow_folder() / "Snakefile"), "--profile", str(profile)),
+            *arguments,
+        ]
+        chatter.write(os.fsencode(f"\n$ {shlex.join(command)}\n"))
+        chatter.flush()
+        start, run = chatter.tell(), Run()
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=chatter,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, EVENTS_VARIABLE: str(events)},
+            process_group=0,
+        )
+        try:
+            with Display() as display:
+                for event in _follow(events, process):
+                    run.hear(event, display)
+        finally:
+            if process.poll() is None:  # interrupted: the jobs save what they have, and end
+                os.killpg(process.pid, signal.SIGINT)
+                process.wait()
+    with log.open("rb") as file:
+        file.seek(start)
+        run.printed = file.read().decode(errors="replace")
+    if process.returncode:
+        raise _cause(run, log)
+    return run
+
+
+def _follow(events: Path, process: subprocess.Popen) -> Iterator[Json]:
+    """Yield each whole line as it is written, until the process has ended."""
+    with events.open("rb") as file:
+        rest, ended = b"", False
+        while not ended:
+            time.sleep(POLL_SECONDS)
+            ended = process.poll() is not None
+            *lines, rest = (rest + file.read()).split(b"\n")
+            yield from map(json.loads, lines)
+
+
+def _cause(run: Run, log: Path) -> Exception:
+    if run.failures:
+        text = "\n".join(dict.fromkeys(failure["text"] for failure in run.failures))
+        wrong_input = all(failure["status"] == 2 for failure in run.failures)
+        return InputError(text) if wrong_input else RunError(text)
+    for name, job_log in run.running.items():
+        return RunError(
+            f"{name} was killed, most often for lack of memory. Run this again to go on from "
+            f"the cache; a smaller extraction.batch_seconds needs less. Its log is {job_log}"
+        )
+    if "snakemake: error: " in run.printed:  # argparse, of the user's own Snakemake arguments
+        return InputError("Snakemake: " + run.printed.rpartition("snakemake: error: ")[2].strip())
+    tail = "\n".join(run.printed.strip().splitlines()[-LOG_TAIL:])
+    return RunError(f"Snakemake stopped. The end of {log}:\n{tail}")

@@ -1,0 +1,38 @@
+"""The plain recipe: transformers in float32, one clip at a time, the mean of each hidden state.
+
+As a program, it runs over a corpus so that its memory can be measured: plain.py ENCODER AUDIO
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoFeatureExtractor, AutoModel
+
+from atlas.audio import load_audio
+from atlas.corpora.discover import list_corpus
+from atlas.encoders.presets import locate
+
+MAX_SECONDS = 5.0
+
+
+class PlainRecipe:
+    def __init__(self, encoder: str, device: str = "cpu") -> None:
+        self.preprocessor = AutoFeatureExtractor.from_pretrained(locate(encoder))
+        model = AutoModel.from_pretrained(locate(encoder), dtype=torch.float32).eval()
+        self.model = (model.encoder if model.config.model_type == "whisper" else model).to(device)
+
+    def __call__(self, path: Path) -> np.ndarray:
+        """Return (layers, width). Decoding is ours, so that it favours neither side."""
+        rate = self.preprocessor.sampling_rate
+        wave = load_audio(path, rate, MAX_SECONDS)
+        inputs = self.preprocessor(wave, sampling_rate=rate, return_tensors="pt")
+        with torch.inference_mode():
+            states = self.model(**inputs.to(self.model.device), output_hidden_states=True)
+            return torch.cat([state.mean(dim=1) for state in states.hidden_states]).cpu().numpy()
+
+
+if __name__ == "__main__":
+    recipe = PlainRecipe(sys.argv[1])
+    print(np.stack([recipe(entry.path) for entry in list_corpus(sys.argv[2]).entries]).shape)

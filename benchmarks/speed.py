@@ -1,0 +1,85 @@
+"""Extraction of all layers beside the plain recipe: python -m benchmarks.speed AUDIO
+
+Decoding is timed; loading the models and a first warm-up batch are not. The sides take turns on
+the same clips, so that a drift in the machine's speed falls on all alike.
+"""
+
+import argparse
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from atlas.audio import load_audio
+from atlas.corpora.discover import list_corpus
+from atlas.encoders.checkpoints import fetch_checkpoint
+from atlas.encoders.extraction import Source, extract
+from atlas.encoders.families import adapter
+from atlas.encoders.hardware import has_bfloat16, pick_device, pick_dtype
+from atlas.encoders.presets import locate
+from benchmarks.plain import MAX_SECONDS, PlainRecipe
+
+Side = Callable[[Sequence[Path]], object]
+
+
+def tuned(encoder: str, precision: str, window: str, device: torch.device) -> Side:
+    weights = fetch_checkpoint(locate(encoder))
+    dtype = pick_dtype(precision, device)
+    model = adapter(weights.family).load(weights.folder(), device, dtype, whisper_window=window)
+
+    def source(path: Path) -> Source:
+        return Source(str(path), MAX_SECONDS, partial(load_audio, path, max_seconds=MAX_SECONDS))
+
+    return lambda paths: list(extract(model, map(source, paths)))
+
+
+def compare(encoder: str, paths: Sequence[Path], rounds: int, device: torch.device) -> None:
+    recipe = PlainRecipe(encoder, str(device))
+    sides: dict[str, Side] = {"plain recipe": lambda paths: list(map(recipe, paths))}
+    for precision in ("float32", "mixed"):
+        sides[precision] = tuned(encoder, precision, "padded", device)
+    if recipe.model.config.model_type == "whisper":
+        name = "mixed, trimmed (another function of the audio)"
+        sides[name] = tuned(encoder, "mixed", "trimmed", device)
+    seconds = np.zeros((len(sides), rounds))
+    for run in sides.values():
+        run(paths[:8])
+    for turn in range(rounds):
+        for row, run in enumerate(sides.values()):
+            start = time.perf_counter()
+            run(paths[turn::rounds])
+            seconds[row, turn] = time.perf_counter() - start
+    for name, times in zip(sides, seconds, strict=True):
+        ratios = seconds[0] / times
+        print(
+            f"| {encoder} | {name} | {times.sum() / len(paths):.3f} "
+            f"| {seconds[0].sum() / times.sum():.2f} | {ratios.min():.2f} to {ratios.max():.2f} |",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("audio")
+    parser.add_argument("-e", "--encoder", action="append")
+    parser.add_argument("--clips", type=int, default=80, help="spread evenly over the corpus")
+    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    entries = list_corpus(options.audio).entries
+    paths = [entry.path for entry in entries[:: max(1, len(entries) // options.clips)]]
+    paths, device = paths[: options.clips], pick_device(options.device)
+    print(f"{len(paths)} clips on {device}, {torch.get_num_threads()} threads.")
+    print(f"bfloat16 in hardware: {has_bfloat16(device)}")
+    print(
+        "| Encoder | Path | Seconds per clip | Times as fast | Over rounds |\n" + "|---" * 5 + "|"
+    )
+    for encoder in options.encoder or ["wav2vec2-base-960h", "whisper-small"]:
+        compare(encoder, paths, options.rounds, device)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+# Every setting, at its default. Copy this file, or write just the keys that you change.
+# Paths are relative to the working directory.
+
+output: results      # the results folder
+cache: null          # where pooled vectors are kept; null is OUTPUT/cache. Runs may share one.
+precision: mixed     # mixed uses bfloat16 where the hardware has it; float32 is exact
+seed: 0              # of splits, folds, few-shot draws and bootstraps
+max_skipped: 0.1     # the run stops if a larger share of a dataset's clips cannot be read
+test_fraction: 0.2   # held out where a dataset has no split of its own
+
+# Each is a preset, a Hugging Face id or a folder, alone or with these keys:
+#   - name: whisper-fast               # default: the preset, or the last part of the id
+#     checkpoint: openai/whisper-small
+#     revision: main                   # a branch, tag or commit on Hugging Face
+#     whisper_window: trimmed          # default: padded
+encoders: []
+
+# Each is a folder or a table, alone or with these keys:
+#   - name: calls                      # default: the folder's name, or the table's stem
+#     path: calls.csv
+#     label: species                   # the column of labels; default: label
+#     task: classify                   # needed only if the table also has transcripts
+#     metric: macro_f1                 # default: accuracy, or macro_f1 for CREMA-D
+#     max_seconds: 5                   # default: the whole clip, or a known layout's crop
+datasets: []
+
+# Where per-layer analyses run: all, or a list of numbers and of selected, geometry, middle, final.
+# Selection reads every layer, whatever this says.
+layers: [selected, final]
+
+extraction:
+  batch_seconds: null   # of audio in one batch; null is 40 on a processor and 240 on a GPU
+
+probe:
+  c: 1.0     # the inverse strength of the logistic regression's penalty
+  folds: 5   # of the cross-validation inside train, where there is no validation split
+
+selection:
+  # auto is probe with enough labels, evidence with few, and geometry with none. The others are
+  # few_shot, weighted, geometry_pool, concentration, middle and final.
+  method: auto
+  shots: 5              # labels per class that few_shot, weighted and geometry_pool see
+  concentration_k: 10   # principal axes that concentration adds up
+
+bootstrap:
+  resamples: 2000

@@ -1,0 +1,22 @@
+import pytest
+
+from atlas.demo import make_corpus
+from tests.checkpoints import save_checkpoint
+
+
+@pytest.fixture(scope="session")
+def demo_audio(tmp_path_factory):
+    """Four class folders of ten short synthetic clips. No test may change it."""
+    folder = tmp_path_factory.mktemp("audio") / "tones"
+    make_corpus(folder, per_class=10, seconds=0.4)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_wav2vec2(tmp_path_factory):
+    return save_checkpoint("wav2vec2", tmp_path_factory.mktemp("model") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny_whisper(tmp_path_factory):
+    return save_checkpoint("whisper", tmp_path_factory.mktemp("model") / "murmur")
