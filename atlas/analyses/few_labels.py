@@ -28,6 +28,18 @@ def _earlier_equals(keys: NDArray) -> NDArray[np.intp]:
     return counts
 
 
+def _principal_axes(x: NDArray) -> tuple[NDArray, NDArray]:
+    """Return the nonzero eigenvalues of x x', and their (clips, axes) eigenvectors.
+
+    Decomposing the smaller Gram matrix is several times faster than an SVD of x.
+    """
+    wide = len(x) <= x.shape[1]
+    variances, axes = np.linalg.eigh(x @ x.T if wide else x.T @ x)
+    real = variances > 1e-12 * variances.max()
+    variances, axes = variances[real], axes[:, real]
+    return variances, axes if wide else x @ axes / np.sqrt(variances)
+
+
 class LinearFit:
     """Labelled vectors, ready for a linear model with an intercept of their one-hot labels."""
 
@@ -37,9 +49,8 @@ class LinearFit:
         self.count, self.width = vectors.shape
         self.targets = np.eye(len(kinds))[self.classes]
         self.centred = self.targets - self.targets.mean(axis=0)
-        axes, sizes, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
-        self.axes, self.variances = axes, sizes**2
-        self.along = axes.T @ self.centred  # (axes, classes)
+        self.variances, self.axes = _principal_axes(vectors - vectors.mean(axis=0))
+        self.along = self.axes.T @ self.centred  # (axes, classes)
 
     def leave_one_out(self) -> float:
         """Return a ridge classifier's accuracy on each clip when fitted on all the others."""

@@ -31,7 +31,8 @@ def measure_geometry(layers: Iterable[NDArray], concentration_k: int) -> Geometr
 
 def variance_shares(vectors: NDArray) -> NDArray[np.float64]:
     """Return each principal axis's share of the variance, largest first; zeros if there is none."""
-    x = vectors - vectors.mean(axis=0, dtype=np.float64)
+    x = vectors.astype(np.float64) - vectors[0]  # equal rows leave no rounding error to measure
+    x -= x.mean(axis=0)
     variances = np.linalg.eigvalsh(x @ x.T if len(x) < x.shape[1] else x.T @ x)[::-1].clip(0)
     return variances / (variances.sum() or 1)
 

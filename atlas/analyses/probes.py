@@ -50,8 +50,10 @@ def fit_probe(vectors: NDArray, classes: NDArray, c: float) -> Pipeline:
 def cross_validation(labels: Labels, folds: int, seed: int) -> tuple[list[tuple[Rows, Rows]], bool]:
     """Return the (fit, held) rows of each fold of train, and whether every class can fill them."""
     train = labels.labelled("train")
-    classes, units = labels.classes[train], labels.units[train]
-    sizes = np.bincount(classes)
+    units = labels.units[train]
+    _, firsts, classes, sizes = np.unique(
+        labels.classes[train], return_index=True, return_inverse=True, return_counts=True
+    )
     spreads = np.bincount(np.unique([classes, units], axis=1)[0])  # each class's count of units
     if np.count_nonzero(spreads >= 2) < 2:
         return [], False
@@ -59,7 +61,6 @@ def cross_validation(labels: Labels, folds: int, seed: int) -> tuple[list[tuple[
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of small classes
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
         # The splitter breaks ties by class number, and a class's name should not matter.
-        _, firsts = np.unique(classes, return_index=True)
         pairs = [(train[a], train[b]) for a, b in splitter.split(train, firsts[classes], units)]
     pairs = [(fit, held) for fit, held in pairs if len(held) and len(set(labels.classes[fit])) > 1]
     return pairs, bool(pairs and sizes.min() >= folds and spreads.min() >= 2)
@@ -98,7 +99,9 @@ def probe_layers(
 
     results = []
     # One thread for each layer is faster than a threaded BLAS, and gives one result on any count.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+    # scikit-learn warns of slow convergence and of tiny classes. The result reports both.
+    quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
+    with quiet, threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         for result in pool.map(predict, range(count)):
             results.append(result)
             if progress:

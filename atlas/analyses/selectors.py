@@ -78,10 +78,12 @@ def run_selectors(
         return Selection(picks, None, [])
 
     draws = {s: draw_shots(classes, units, s, seed) for s in sorted({*BUDGETS, shots})}
-    evidence = []
+    evidence, handicap = [], []
     judged: dict[int, list[tuple[float, float]]] = {s: [] for s in draws}
     for vectors in train_layers:
         x = StandardScaler().fit_transform(vectors.astype(np.float64))
+        # With one label per class, no layer has more evidence than one that never varies.
+        handicap.append(0 if np.ptp(vectors, axis=0).any() else np.inf)
         evidence.append(LinearFit(x[labelled], classes[labelled]).evidence())
         for s, rows in draws.items():
             fit = LinearFit(x[rows], classes[rows])
@@ -92,13 +94,14 @@ def run_selectors(
         accuracies, evidences = np.array(judged[s]).T
         one_each = len(rows) == len(set(classes[rows]))
         scores = min_max(evidences) if one_each else accuracies
-        chosen = few_shot_picks(scores, geometry.geometry_score)
+        chosen = few_shot_picks(scores - handicap, geometry.geometry_score)
         if s == shots:
             picks |= chosen
         measure = "evidence" if one_each else "accuracy"
-        chosen["evidence"] = best(evidences)
+        chosen["evidence"] = best(evidences - handicap)
         budgets.append(Budget(s, len(rows), measure, scores.tolist(), chosen))
-    return Selection(picks | {"evidence": best(evidence)}, evidence, budgets)
+    picks["evidence"] = best(np.subtract(evidence, handicap))
+    return Selection(picks, evidence, budgets)
 
 
 def default_method(picks: Picks, enough_labels: bool) -> str:

@@ -20,14 +20,17 @@ from atlas.stores.activations import open_store
 class Cell:
     """One encoder on one dataset, as arrays.
 
-    Rows are ordered by the audio alone, so that the order of a table changes no fold or draw.
+    Rows are ordered by their content, so that the order of a table changes no fold or draw.
     """
 
     def __init__(self, store: StrPath, clips: StrPath) -> None:
         self.store, rows = open_store(store), read_clips(clips)
         if self.store.clip_ids != [clip.clip_id for clip in rows]:
-            raise InputError(f"{store} does not hold the clips of {clips}. Delete it and run again.")
-        self.order = sorted(range(len(rows)), key=lambda row: (rows[row].unit, rows[row].sha256))
+            raise InputError(
+                f"{store} does not hold the clips of {clips}. Delete it and run again."
+            )
+        keys = [(clip.unit, clip.sha256, clip.label) for clip in rows]
+        self.order = sorted(range(len(rows)), key=keys.__getitem__)
         rows = [rows[row] for row in self.order]
         self.class_names = sorted({clip.label for clip in rows} - {""})
         numbers = {name: number for number, name in enumerate(self.class_names)}
