@@ -1,10 +1,11 @@
 """The decision record: which layer to read, what that gains, and how sure it is."""
 
-from atlas.analyses.scores import ENOUGH_UNITS
 from atlas.errors import examples
 from atlas.files import Json
 
 FEW_HELD_OUT = 30  # clips
+FEW_GROUPS = 20
+ENOUGH_TO_COMPARE = 10  # validation clips
 WITHOUT_LABELS = ("geometry", "concentration", "middle", "final")
 
 
@@ -28,10 +29,8 @@ def build_record(
         }
         for n in range(final + 1)
     ]
-    # This list invites a choice, so it comes from validation too.
-    as_good = validation and [
-        n for n, (low, _) in enumerate(validation["differences"][layer]) if n != layer and low <= 0
-    ]
+    # These lists invite a choice, so they come from validation too.
+    as_good, better = _rivals(validation, layer)
     settings = [part["settings"] for part in (corpus, geometry, probes, selection)]
     return {
         "encoder": encoder,
@@ -45,6 +44,7 @@ def build_record(
         "gain": test and test["scores"][layer] - test["scores"][final],
         "gain_interval": test and test["differences"][layer][final],
         "as_good_layers": as_good,
+        "better_layers": better,
         "validated_by": probes["validated_by"],
         "clips": corpus["clips"],
         "splits": corpus["splits"],
@@ -56,37 +56,56 @@ def build_record(
     }
 
 
+def _rivals(validation: Json | None, layer: int) -> tuple[list[int] | None, list[int] | None]:
+    """Return the layers as good as `layer` within the noise, and those better beyond it."""
+    if not validation or validation["clips"] < ENOUGH_TO_COMPARE:
+        return None, None
+    others = [(n, *ends) for n, ends in enumerate(validation["differences"][layer]) if n != layer]
+    as_good = [n for n, low, high in others if low <= 0 <= high]
+    return as_good, [n for n, _, high in others if high < 0]
+
+
 def _doubts(corpus: Json, probes: Json, selection: Json) -> list[str]:
     if not corpus["classes"]:
         return []
-    doubts = []
     validation, test = probes["validation"], probes["test"]
-    if not test:
-        doubts.append("No labelled clip is in the test split, so there is no test score or gain.")
-    elif test["clips"] < FEW_HELD_OUT:
-        doubts.append(
-            f"The test split has only {test['clips']} labelled clips. Its scores are rough, and "
-            "their intervals are too narrow."
-        )
-    if test and test["units"] < min(ENOUGH_UNITS, test["clips"]):
-        doubts.append(
-            f"The test clips come from too few groups to resample ({test['units']}). The intervals "
-            "are over clips, and say nothing of other groups."
-        )
+    doubts = _test_doubts(test, selection["selected_layer"])
     if test and (absent := corpus["classes_not_in_test"]):
         doubts.append(f"No test clip has the class {examples(map(repr, absent))}.")
-    if selection["method"] == "probe" and validation["clips"] < FEW_HELD_OUT:
-        doubts.append(f"The layer was chosen on only {validation['clips']} validation clips.")
+    if validation and validation["clips"] < FEW_HELD_OUT:
+        doubts.append(f"Layers were compared on only {validation['clips']} validation clips.")
     if corpus["splits"]["train"]["labelled"] == len(corpus["classes"]):
         doubts.append(
             "One label per class shows nothing of what clips of a class share, so the choice is "
             "little better than a guess. Label a few more clips of each class."
         )
-    if validation:
-        differences = validation["differences"][selection["selected_layer"]]
-        if better := [str(n) for n, (_, high) in enumerate(differences) if high < 0]:
-            doubts.append(f"On validation, layer {examples(better)} is better beyond the noise.")
     if probes["unconverged"]:
         stalled = examples(map(str, probes["unconverged"]))
         doubts.append(f"The probe did not converge at layer {stalled}. Try a smaller probe.c.")
+    return doubts
+
+
+def _test_doubts(test: Json | None, layer: int) -> list[str]:
+    """Return the reasons to trust the test figures less than their intervals say."""
+    if not test:
+        return ["No labelled clip is in the test split, so there is no test score or gain."]
+    doubts = []
+    clips, units = test["clips"], test["units"]
+    if clips < FEW_HELD_OUT:
+        doubts.append(
+            f"The test split has too few labelled clips ({clips}). Its scores are rough, and "
+            "their intervals are too narrow."
+        )
+    elif test["intervals"][layer][0] == 1:
+        doubts.append(
+            f"Layer {layer} gets every test clip right, so a bootstrap shows no spread. Its score "
+            "on new clips can still be lower."
+        )
+    if test["resampled"] == "clips" and units < clips:
+        doubts.append(
+            f"The test clips come from too few groups to resample ({units}). The intervals "
+            "are over clips, and say nothing of other groups."
+        )
+    elif test["resampled"] == "groups" and units < FEW_GROUPS:
+        doubts.append(f"The test intervals rest on only {units} groups, and are somewhat narrow.")
     return doubts

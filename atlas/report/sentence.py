@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from atlas.files import Json
+from atlas.record import FEW_HELD_OUT
 
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 
@@ -24,15 +25,20 @@ def summary(record: Json) -> str:
         )
     lead = f"Proposal by '{record['method']}': read" if record["proposal"] else "Read"
     sentences = [f"{lead} {chosen}{_outcome(record)}."]
-    if record["method"] == "evidence":
-        sentences.append("It was chosen by evidence, which suits a few labels.")
+    if (record["settings"]["method"], record["method"]) == ("auto", "evidence"):
+        sentences.append(
+            "It was chosen by evidence, since a class has too few labels or groups to "
+            "cross-validate."
+        )
+    if 0 < record["splits"]["test"]["labelled"] < FEW_HELD_OUT:
+        sentences.append("With so few test clips, these figures are rough.")
     if record["gain_interval"] and layer != final:
         low, high = record["gain_interval"]
         if high < 0:
             sentences.append("On test, the final layer is better beyond the noise.")
         elif low <= 0:
             sentences.append("The test clips do not show that it beats the final layer.")
-    return " ".join([*sentences, _rivals(record["as_good_layers"])])
+    return " ".join([*sentences, _rivals(record["as_good_layers"], record["better_layers"])])
 
 
 def _outcome(record: Json) -> str:
@@ -50,13 +56,17 @@ def _outcome(record: Json) -> str:
     )
 
 
-def _rivals(layers: list[int] | None) -> str:
-    if layers is None:
-        return "There are too few labels to tell whether other layers are as good."
-    if not layers:
-        return "On validation, every other layer is worse beyond the noise."
-    subject = f"layer {layers[0]} is" if len(layers) == 1 else f"layers {ranges(layers)} are"
-    return f"On validation, {subject} as good within the noise."
+def _rivals(as_good: list[int] | None, better: list[int] | None) -> str:
+    if as_good is None:
+        return "There are too few labels or groups to tell whether other layers are as good."
+    kinds = [(better, "better beyond the noise"), (as_good, "as good within the noise")]
+    claims = [f"{_subject(layers)} {claim}" for layers, claim in kinds if layers]
+    verdict = ", and ".join(claims) or "every other layer is worse beyond the noise"
+    return f"On validation, {verdict}."
+
+
+def _subject(layers: list[int]) -> str:
+    return f"layer {layers[0]} is" if len(layers) == 1 else f"layers {ranges(layers)} are"
 
 
 def ranges(numbers: list[int]) -> str:
