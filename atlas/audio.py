@@ -19,6 +19,8 @@ from atlas.limits import MAX_SECONDS, MIN_SECONDS
 BLOCK_SAMPLES = 1 << 16
 RESAMPLER_REACH = 0.25  # seconds read past a crop, so that the crop leaves no edge effect
 LFS_POINTER = b"version https://git-lfs"
+GUESSED_LENGTH = ("mp3", "aac")  # FFmpeg may estimate their length from the first bit rate
+TOO_LONG = f"longer than {MAX_SECONDS // 3600} hours; cut it, or set max_seconds"
 
 Wave = NDArray[np.float32]
 Block = tuple[int, Wave]  # a sample rate and mono samples
@@ -42,9 +44,10 @@ class AudioFacts:
 
 def inspect_audio(path: Path, max_seconds: float | None) -> AudioFacts:
     """Decode all of a clip that will be used, in constant memory, or say why it cannot be."""
-    sound, seconds, silent = hashlib.sha256(), 0.0, True
-    count = 0
+    sound, count, seconds, silent = hashlib.sha256(), 0, 0.0, True
     for rate, samples in _decode(path, max_seconds):
+        if max_seconds is not None:
+            samples = samples[: math.ceil(max_seconds * rate) - count]
         sound.update(samples.tobytes())
         count += len(samples)
         seconds = count / rate
@@ -55,8 +58,7 @@ def inspect_audio(path: Path, max_seconds: float | None) -> AudioFacts:
 
 def load_audio(path: Path, rate: int, max_seconds: float | None = None) -> Wave:
     """Return a file's first `max_seconds` as mono samples at `rate`."""
-    reach = None if max_seconds is None else max_seconds + RESAMPLER_REACH
-    wave = resample(_decode(path, reach), rate, max_seconds)
+    wave = resample(_decode(path, max_seconds), rate, max_seconds)
     _check_length(path, len(wave) / rate)
     return wave
 
@@ -83,20 +85,19 @@ def _check_length(path: Path, seconds: float) -> None:
 
 
 def _decode(path: Path, max_seconds: float | None) -> Iterator[Block]:
+    """Read a little past the crop. Checking and loading read alike, so they fail alike."""
+    reach = math.inf if max_seconds is None else max_seconds + RESAMPLER_REACH
     count = 0
     try:
-        for rate, samples in _blocks(path):
-            wanted = math.inf if max_seconds is None else math.ceil(max_seconds * rate)
-            samples = samples[: int(min(wanted - count, len(samples)))]
+        for rate, samples in _blocks(path, whole=max_seconds is None):
+            samples = samples[: math.ceil(min(reach * rate - count, len(samples)))]
             count += len(samples)
             if not np.isfinite(samples).all():
                 raise UnreadableClip(path, "holds NaN or infinite samples")
             if max_seconds is None and count > MAX_SECONDS * rate:
-                raise UnreadableClip(
-                    path, f"longer than {MAX_SECONDS // 3600} hours; cut it, or set max_seconds"
-                )
+                raise UnreadableClip(path, TOO_LONG)
             yield rate, samples
-            if count >= wanted:
+            if count >= reach * rate:
                 return
     except InputError:
         raise
@@ -107,7 +108,7 @@ def _decode(path: Path, max_seconds: float | None) -> Iterator[Block]:
         raise UnreadableClip(path, f"cannot be decoded ({cause})") from error
 
 
-def _blocks(path: Path) -> Iterator[Block]:
+def _blocks(path: Path, whole: bool) -> Iterator[Block]:
     with open(path, "rb") as file:
         head = file.read(len(LFS_POINTER))
     if not head:
@@ -121,6 +122,9 @@ def _blocks(path: Path) -> Iterator[Block]:
     with av.open(str(path.absolute()), metadata_errors="ignore") as container:
         if not container.streams.audio:
             raise UnreadableClip(path, "has no audio stream")
+        stated = 0 if container.format.name in GUESSED_LENGTH else container.duration or 0
+        if whole and stated > MAX_SECONDS * av.time_base:
+            raise UnreadableClip(path, TOO_LONG)
         # Only the sample format changes here. FFmpeg's own downmix would weight the channels.
         to_float = av.AudioResampler(format="flt", frame_size=BLOCK_SAMPLES)
         for frame in chain(container.decode(audio=0), [None]):
@@ -131,4 +135,4 @@ def _blocks(path: Path) -> Iterator[Block]:
 
 def mix_down(channels: NDArray) -> Wave:
     """Average (samples, channels) to mono. A sum of columns is far faster than `mean`."""
-    return (sum(channels.T) / np.float32(channels.shape[1])).astype(np.float32, copy=False)
+    return np.asarray(sum(channels.T) / np.float32(channels.shape[1]), np.float32)
