@@ -1,7 +1,9 @@
 """Every setting, with its type and default. config/config.yaml explains them."""
 
+import os
 import re
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,12 +20,25 @@ from pydantic import (
 
 from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, StrPath
-from atlas.limits import MAX_SECONDS, MIN_SECONDS
+from atlas.limits import MAX_CONFIG_BYTES, MAX_SECONDS, MIN_SECONDS
 
 ROLES = ("selected", "geometry", "middle", "final")
 # A name is a folder, and a wildcard of the workflow.
 NOT_IN_NAMES = re.compile(r"[{}/\\\x00-\x1f\x7f]|^\.")
 LONGEST_NAME = 100  # bytes
+TEXT_KEYS = (
+    "output",
+    "cache",
+    "encoders",
+    "datasets",
+    "name",
+    "checkpoint",
+    "revision",
+    "path",
+    "label",
+)
+OCTAL = re.compile(r"0\d")
+NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 
 Method = Literal[
     "auto",
@@ -95,7 +110,7 @@ class DatasetConfig(Section):
     label: Text | None = None
     task: Literal["classify", "transcribe"] | None = None
     metric: Literal["accuracy", "macro_f1"] | None = None
-    max_seconds: float | None = Field(None, ge=MIN_SECONDS, le=MAX_SECONDS)
+    max_seconds: float | None = Field(default=None, ge=MIN_SECONDS, le=MAX_SECONDS)
 
     @model_validator(mode="after")
     def _fill(self) -> Self:
@@ -107,31 +122,31 @@ class DatasetConfig(Section):
 
 
 class ExtractionConfig(Section):
-    batch_seconds: float | None = Field(None, gt=0)
+    batch_seconds: float | None = Field(default=None, gt=0)
 
 
 class ProbeConfig(Section):
-    c: float = Field(1.0, gt=0)
-    folds: int = Field(5, ge=2, le=100)
+    c: float = Field(default=1.0, gt=0)
+    folds: int = Field(default=5, ge=2, le=100)
 
 
 class SelectionConfig(Section):
     method: Method = "auto"
-    shots: int = Field(5, ge=1)
-    concentration_k: int = Field(10, ge=1)
+    shots: int = Field(default=5, ge=1)
+    concentration_k: int = Field(default=10, ge=1)
 
 
 class BootstrapConfig(Section):
-    resamples: int = Field(2000, ge=100, le=100_000)
+    resamples: int = Field(default=2000, ge=100, le=100_000)
 
 
 class Config(Section):
     output: Text = "results"
     cache: Text | None = None
     precision: Literal["mixed", "float32"] = "mixed"
-    seed: int = Field(0, ge=0, lt=2**32)
-    max_skipped: float = Field(0.1, ge=0, le=1)
-    test_fraction: float = Field(0.2, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    max_skipped: float = Field(default=0.1, ge=0, le=1)
+    test_fraction: float = Field(default=0.2, gt=0, lt=1)
     encoders: list[EncoderConfig] = []
     datasets: list[DatasetConfig] = []
     layers: Literal["all"] | list[int | str] = ["selected", "final"]
@@ -146,7 +161,7 @@ class Config(Section):
         key = "checkpoint" if info.field_name == "encoders" else "path"
         if not isinstance(given, list):
             raise ValueError("must be a list, with a dash before each entry")
-        return [{key: entry} if isinstance(entry, str) else entry for entry in given]
+        return [{key: entry} if isinstance(entry, str | int | date) else entry for entry in given]
 
     @field_validator("encoders", "datasets")
     @classmethod
@@ -171,7 +186,7 @@ class Config(Section):
 
 def absolute(path: StrPath) -> str:
     """Return a path as the user means it: from the working directory, with ~ as home."""
-    full = Path(path).expanduser().absolute()
+    full = Path(os.path.expanduser(path)).absolute()  # keeps "~take2", which is no user's home
     # Only the folders are resolved, so that a link keeps its own name.
     return str(full.resolve() if full.name == ".." else full.parent.resolve() / full.name)
 
@@ -188,6 +203,8 @@ def _explain(error: Any) -> str:
     place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in error["loc"])
     if error["type"] == "value_error":
         cause = str(error["ctx"]["error"])
+    elif error["type"] == "string_type" and isinstance(error["input"], date):
+        cause = f"{error['input']} is read as a date. Put quotes around it"
     elif error["type"] == "missing":
         cause = "is missing"
     else:
@@ -199,24 +216,38 @@ def _explain(error: Any) -> str:
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """PyYAML keeps the last of a repeated key in silence."""
+        """In silence, PyYAML keeps the last of a repeated key, and reads 010 as 8."""
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is repeated", key.start_mark)
             seen.add(str(key.value))
+            for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if item.tag in NUMBER_TAGS and (key.value in TEXT_KEYS or OCTAL.match(item.value)):
+                    self._check_spelling(item)
         return super().construct_mapping(node, deep)
+
+    def _check_spelling(self, node: yaml.ScalarNode) -> None:
+        if (number := str(self.construct_object(node))) != node.value:
+            problem = f"{node.value} would be read as {number}. Put quotes around it"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
 
 
 def read_config(path: StrPath) -> Json:
     """Return a YAML or JSON file's own keys, once they have proved valid."""
     try:
-        given = yaml.load(Path(path).read_bytes(), _Loader)
+        with open(path, "rb") as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
+    if len(content) > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_CONFIG_BYTES / 1e6:g} MB for a config.")
+    try:
+        given = yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.") from error
+        hint = " Replace its no-break spaces with plain ones." if b"\xc2\xa0" in content else ""
+        raise InputError(f"{path}, line {line}: not valid YAML: {error.problem}.{hint}") from error
     except (yaml.YAMLError, ValueError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path} is not valid YAML in UTF-8: {cause}.") from error

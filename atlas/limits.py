@@ -3,4 +3,5 @@
 MIN_SECONDS = 0.025  # 400 samples at 16 kHz: one frame of the wav2vec2 convolutions
 MAX_SECONDS = 2 * 3600  # a resampled clip is held in memory whole
 MAX_CLASSES = 2000
-MAX_TABLE_BYTES = 1_000_000_000
+MAX_TABLE_BYTES = 200_000_000  # about two million rows, which are held in memory
+MAX_CONFIG_BYTES = 1_000_000
