@@ -1,20 +1,19 @@
 """From a listing to a checked clip list: open every clip, split, and look for leaks."""
 
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from atlas.audio import AudioFacts, UnreadableClip, inspect_audio
 from atlas.corpora.clips import Clip
+from atlas.corpora.doubts import find_doubts, plain_spelling
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.splits import hold_out, link_units
 from atlas.errors import InputError, examples
 from atlas.limits import MAX_CLASSES
 
 CLIPS_AT_ONCE = 64
-FEW_CLIPS = 50
 
 Readable = list[tuple[Entry, AudioFacts]]
 Skipped = list[tuple[str, str]]  # path, reason
@@ -79,14 +78,22 @@ def check_corpus(
     groups = [entry.group for entry in entries]
     if not splits and not any(groups):
         groups = [entry.fold for entry in entries]
-    units = link_units(groups, sounds, seed)
+    units = link_units([plain_spelling(group) for group in groups], sounds, seed)
     if not splits:
         split_by = "seeded"
         splits = hold_out([entry.label for entry in entries], units, test_fraction)
+        held = {
+            entry.label for entry, split in zip(entries, splits, strict=True) if split == "test"
+        }
+        if len(set(units)) < len(units) and any(entry.label for entry in entries) and not any(held):
+            warnings.append(
+                "No group could be held out, because train would lose a class. If the labels "
+                "name the groups themselves, such as speakers, group by recording instead."
+            )
 
     entries = [replace(entry, split=split) for entry, split in zip(entries, splits, strict=True)]
     _check_train(listing.source, entries, sounds)
-    warnings += _doubts(entries, [facts for _, facts in readable])
+    warnings += find_doubts(entries, [facts for _, facts in readable])
     clips = [
         Clip(
             clip_id=entry.clip_id,
@@ -157,43 +164,3 @@ def _check_train(source: str, entries: Sequence[Entry], sounds: Sequence[str]) -
             f"{source}: no train clip has the class {examples(map(repr, sorted(absent)))}. "
             "Give each class a readable clip in train, or remove the class."
         )
-
-
-def _doubts(entries: Sequence[Entry], facts: Sequence[AudioFacts]) -> list[str]:
-    """Return what is allowed, but could make a score mislead."""
-    sounds = [fact.sound for fact in facts]
-    names = [entry.clip_id for entry in entries]
-    labels = [entry.label for entry in entries]
-    splits = [entry.split for entry in entries]
-    groups = [entry.group for entry in entries]
-    spellings = [unicodedata.normalize("NFKC", label).casefold() for label in labels]
-    found = {
-        "Identical audio is in more than one split, which inflates scores": [
-            " = ".join(names[row] for row in rows) for rows in _clashes(sounds, splits)
-        ],
-        "Identical audio has different labels": [
-            " = ".join(names[row] for row in rows) for rows in _clashes(sounds, labels)
-        ],
-        "Groups are in more than one split, which can inflate scores": [
-            groups[rows[0]] for rows in _clashes(groups, splits)
-        ],
-        "Labels that differ only in case or encoding count as different classes": [
-            " and ".join(repr(labels[row]) for row in rows) for rows in _clashes(spellings, labels)
-        ],
-        "Silent clips were kept": [
-            name for name, fact in zip(names, facts, strict=True) if fact.silent
-        ],
-    }
-    doubts = [f"{doubt}: {examples(cases)}." for doubt, cases in found.items() if cases]
-    if len(entries) < FEW_CLIPS:
-        doubts.append(f"With only {len(entries)} clips, the choice of layer is rough.")
-    return doubts
-
-
-def _clashes(keys: Iterable[Hashable], values: Iterable[str]) -> list[list[int]]:
-    """For each key that has several values, return the first row of each value."""
-    rows: dict[Hashable, dict[str, int]] = defaultdict(dict)
-    for row, (key, value) in enumerate(zip(keys, values, strict=True)):
-        if key and value:
-            rows[key].setdefault(value, row)
-    return [list(firsts.values()) for firsts in rows.values() if len(firsts) > 1]

@@ -45,7 +45,10 @@ def write_clips(path: StrPath, clips: Iterable[Clip]) -> None:
 def read_clips(path: StrPath) -> list[Clip]:
     try:
         with Path(path).open(newline="", encoding="utf-8") as file:
-            return [_clip(row) for row in csv.DictReader(file)]
+            clips = [_clip(row) for row in csv.DictReader(file)]
+        if not clips:
+            raise ValueError("no clips")
+        return clips
     except (KeyError, TypeError, ValueError, csv.Error) as error:
         raise InputError(f"{path} is damaged ({error!r}). Delete it and run again.") from error
 

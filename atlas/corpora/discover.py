@@ -18,8 +18,8 @@ def list_corpus(path: StrPath, label: str | None = None, task: str | None = None
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}.") from error
     for entry in listing.entries:
-        if any("\udc80" <= letter <= "\udcff" for letter in entry.clip_id):
-            raise InputError(f"{path}: the file name {entry.clip_id!a} is not UTF-8. Rename it.")
+        if any("\udc80" <= letter <= "\udcff" for letter in str(entry.path)):
+            raise InputError(f"The name {str(entry.path)!a} is not UTF-8. Rename it.")
     labelled = any(entry.label for entry in listing.entries)
     if any(entry.transcript for entry in listing.entries) and not (task or label):
         if labelled:

@@ -1,6 +1,7 @@
 """Flat folders, class folders, and either of those inside train/validation/test folders."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ AUDIO_SUFFIXES = frozenset(
     | {".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".wma", ".wv", ".amr", ".webm", ".mka"}
 )
 LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
+FOLD_FOLDER = re.compile(r"fold[ _-]?\d+", re.IGNORECASE)
 
 
 def audio_files(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -43,10 +45,16 @@ def list_folder(root: Path, files: list[Path]) -> Listing:
         label = folders[0] if folders else ""
         entries.append(Entry("/".join(parts), file, label=label, split=split))
     labels = {entry.label for entry in entries} - {""}
+    if labels and all(map(FOLD_FOLDER.fullmatch, labels)):
+        raise InputError(
+            f"The folders in {root} are folds, not classes. For UrbanSound8K, name the folder that "
+            "holds audio/ and metadata/. Otherwise list the clips in a table with 'path', 'label' "
+            "and 'fold'."
+        )
     if len(labels) == 1:
         raise InputError(
             f"{root} has only one class folder, '{labels.pop()}', and a choice by labels needs "
-            "two classes. To run without labels, name that folder itself."
+            "two classes. If the classes are inside it, or there are none, name that folder itself."
         )
     if len(mixed := {label for label in labels if label.lower() in SPLIT_WORDS}) > 1:
         raise InputError(

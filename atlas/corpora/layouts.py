@@ -11,10 +11,10 @@ from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.tables import read_table
 
 ESC_FOLDER = re.compile(r"\d{3} - .+")
-ESC_CLIP = re.compile(r"(?P<fold>[1-5])-(?P<recording>\d+)-[A-Z](-\d+)?")
+ESC_CLIP = re.compile(r"(?P<fold>[1-5])-(?P<group>\d+)-[A-Z](-\d+)?")
 GTZAN_GENRES = "blues|classical|country|disco|hiphop|jazz|metal|pop|reggae|rock"
 GTZAN_CLIP = re.compile(rf"(?P<genre>{GTZAN_GENRES})\.?000(?P<number>\d\d)")
-CREMA_D_CLIP = re.compile(r"(?P<actor>1\d{3})_[A-Z]{3}_(?P<emotion>ANG|DIS|FEA|HAP|NEU|SAD)_[A-Z]+")
+CREMA_D_CLIP = re.compile(r"(?P<group>1\d{3})_[A-Z]{3}_(?P<emotion>ANG|DIS|FEA|HAP|NEU|SAD)_[A-Z]+")
 
 
 def esc50(root: Path, label: str | None) -> Listing | None:
@@ -61,7 +61,7 @@ def esc_folders(root: Path, files: list[Path]) -> Listing | None:
     ):
         return None
     entries = [
-        replace(entry, group=name["recording"], split=_esc_split(name["fold"]), fold=name["fold"])
+        replace(entry, group=name["group"], split=_esc_split(name["fold"]), fold=name["fold"])
         for entry, name in zip(list_folder(root, files).entries, named.values(), strict=True)
     ]
     return Listing(str(root), "ESC class folders", entries, max_seconds=5, official_split=True)
@@ -91,14 +91,35 @@ def crema_d(root: Path, files: list[Path]) -> Listing | None:
             clip_id=_id(root, file),
             path=file,
             label=name["emotion"],
-            group=name["actor"],
-            split=_split_at(int(hashlib.sha256(name["actor"].encode()).hexdigest(), 16) % 100),
+            group=name["group"],
+            split=_split_at(int(hashlib.sha256(name["group"].encode()).hexdigest(), 16) % 100),
         )
         for file, name in named.items()
     ]
     return Listing(
         str(root), "CREMA-D", entries, metric="macro_f1", max_seconds=5, official_split=True
     )
+
+
+def rearranged(root: Path, files: list[Path]) -> Listing | None:
+    """Published clips in folders of the user's own. Their names still say which go together."""
+    for corpus, pattern, source in (
+        ("ESC-50", ESC_CLIP, "recording"),
+        ("CREMA-D", CREMA_D_CLIP, "actor"),
+    ):
+        named = _all_named(files, pattern)
+        if len({file.parent for file in named}) < 2:
+            continue
+        listing = list_folder(root, files)
+        entries = [replace(e, group=named[e.path]["group"]) for e in listing.entries]
+        if len({(e.label, e.group) for e in entries}) == len({e.label for e in entries}):
+            return listing  # a folder for each group: they are the classes to tell apart
+        warning = (
+            f"These clips are named as in {corpus}, but are not in its layout. Labels come from "
+            f"the folders, and each {source} is a group. The official split is not used."
+        )
+        return replace(listing, entries=entries, warnings=[warning])
+    return None
 
 
 def _esc_split(fold: str) -> str:
@@ -120,4 +141,9 @@ def _all_named(files: list[Path], pattern: re.Pattern[str]) -> dict[Path, re.Mat
 
 
 BY_TABLE: list[Callable[[Path, str | None], Listing | None]] = [esc50, urbansound8k]
-BY_FILE_NAMES: list[Callable[[Path, list[Path]], Listing | None]] = [esc_folders, gtzan, crema_d]
+BY_FILE_NAMES: list[Callable[[Path, list[Path]], Listing | None]] = [
+    esc_folders,
+    gtzan,
+    crema_d,
+    rearranged,
+]

@@ -1,5 +1,6 @@
 """Holding out test clips: seeded, stratified, and whole by unit."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -48,7 +49,7 @@ def hold_out(labels: Sequence[str], units: Sequence[int], fraction: float) -> li
         return all(held[label] + n < totals[label] for label, n in members[unit].items())
 
     def added_error(unit: int) -> float:
-        return sum(
+        return math.fsum(  # exact, so that the order of the rows cannot tip a tie
             n * (n + 2 * (held[label] - fraction * totals[label])) / totals[label]
             for label, n in members[unit].items()
         )

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from os.path import lexists, normpath
@@ -14,6 +15,7 @@ from atlas.limits import MAX_TABLE_BYTES
 COLUMNS = ("path", "label", "transcript", "group", "split", "fold")
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # lines; those above the header are a title
+GROUP_LIKE = ("speaker", "actor", "recording", "session", "subject", "patient")
 
 Row = dict[str, str]
 
@@ -35,21 +37,31 @@ def list_table(table: Path, label: str | None = None) -> Listing:
                     "with different values. Keep one row for each clip."
                 )
             repeated.append(f"line {line}")
-    if not entries:
-        raise InputError(f"{table} has a header but no rows.")
-    warnings = []
+    warnings = _unread_columns(table, header, label_column)
     if repeated:
         warnings.append(f"Repeated rows of {table.name} were read once: {examples(repeated)}.")
+    return Listing(str(table), "table", [entry for _, entry in entries.values()], warnings=warnings)
+
+
+def _unread_columns(table: Path, header: list[str], label_column: str) -> list[str]:
+    """Return warnings about columns that were probably meant to be read."""
     unread = [name for name in header if name and name not in (*COLUMNS, label_column)]
+    for column in ("group", "split", "fold"):
+        if column not in header and f"{column}s" in unread:
+            raise InputError(f"{table}: rename the column '{column}s' to '{column}'.")
+    warnings = []
     if unread and label_column not in header:
         warnings.append(
             f"{table.name} has no 'label' column. If the labels are in another column "
             f"({examples(unread, 6)}), name it with --label."
         )
-    for column in ("group", "split"):
-        if column not in header and f"{column}s" in unread:
-            raise InputError(f"{table}: rename the column '{column}s' to '{column}'.")
-    return Listing(str(table), "table", [entry for _, entry in entries.values()], warnings=warnings)
+    sources = [name for name in unread if name.startswith(("group", *GROUP_LIKE))]
+    if sources and not {"group", "fold"} & set(header):
+        warnings.append(
+            f"The column '{sources[0]}' of {table.name} was not read. If clips that share it are "
+            "in both train and test, scores are inflated. Name it 'group' to keep them together."
+        )
+    return warnings
 
 
 def read_table(
@@ -57,7 +69,7 @@ def read_table(
 ) -> tuple[list[str], Iterator[tuple[int, Row]]]:
     """Return the lower-case header, and each row's line number and stripped cells."""
     if table.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{table} is larger than the limit of {MAX_TABLE_BYTES / 1e9:g} GB.")
+        raise InputError(f"{table} is larger than the limit of {MAX_TABLE_BYTES / 1e6:g} MB.")
     try:
         text = table.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -73,8 +85,13 @@ def read_table(
     return header, _rows(table, lines, header_line, delimiter, header)
 
 
+def _tidy(cell: str) -> str:
+    """Drop the differences that no one can see: kinds of space, padding, composed accents."""
+    return " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+
+
 def _heading(cell: str) -> str:
-    return cell.strip().casefold()
+    return _tidy(cell).casefold()
 
 
 def _find_header(table: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
@@ -95,7 +112,7 @@ def _rows(
 ) -> Iterator[tuple[int, Row]]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     width = max(i for i, name in enumerate(header, start=1) if name)
-    line = header_line + 1
+    line, empty = header_line + 1, True
     try:
         for raw in reader:
             # An open quote swallows the rows below it, delimiters and all.
@@ -109,19 +126,29 @@ def _rows(
                 )
             # Tables that were joined end to end repeat their header.
             if any(cells) and [_heading(cell) for cell in cells] != header:
+                empty = False
                 yield line, dict(zip(header, cells + [""] * len(header), strict=False))
             line = header_line + reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{table}, line {line}: {error}.") from error
+    if empty:
+        raise InputError(f"{table} has a header but no rows.")
 
 
 def _entry(table: Path, line: int, row: Row, label_column: str) -> Entry:
     name = row["path"]
-    if not name or "\0" in name or "\n" in name:
+    if not name:
+        raise InputError(f"{table}, line {line}: the path is empty. Fill it in, or delete the row.")
+    if "\0" in name or "\n" in name:
         raise InputError(f"{table}, line {line}: {name!r} is not a path.")
     if "\\" in name and not lexists(table.parent / name):
         name = name.replace("\\", "/")
-    split = row.get("split", "")
+    label = _tidy(row.get(label_column, ""))
+    # A column that is the label cannot also keep its classes on one side of the split.
+    group, split, fold = (
+        _tidy(row.get(column, "")) if column != label_column else ""
+        for column in ("group", "split", "fold")
+    )
     if split and split.lower() not in SPLIT_WORDS:
         raise InputError(
             f"{table}, line {line}: '{split}' is not a split. Use train, validation or test."
@@ -129,12 +156,11 @@ def _entry(table: Path, line: int, row: Row, label_column: str) -> Entry:
     return Entry(
         clip_id=name,
         path=table.parent / name,
-        label=row.get(label_column, ""),
+        label=label,
         transcript=row.get("transcript", ""),
-        # A column that is the label cannot also keep its classes on one side of the split.
-        group=row.get("group", "") if label_column != "group" else "",
+        group=group,
         split=SPLIT_WORDS.get(split.lower(), ""),
-        fold=row.get("fold", ""),
+        fold=fold,
     )
 
 

@@ -1,0 +1,65 @@
+"""What a corpus is allowed to hold, but could make a score mislead."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+
+from atlas.audio import AudioFacts
+from atlas.corpora.listing import Entry
+from atlas.errors import examples
+
+FEW_CLIPS = 50
+PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-"})
+
+
+def plain_spelling(name: str) -> str:
+    """Return one form for names that were probably meant as one: Ann and ann, or 7 and 7.0."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    try:
+        return str(Decimal(name).normalize())
+    except ArithmeticError:
+        return name
+
+
+def find_doubts(entries: Sequence[Entry], facts: Sequence[AudioFacts]) -> list[str]:
+    """Return a warning for each kind of doubt about clips that have their splits."""
+    sounds = [fact.sound for fact in facts]
+    names = [entry.clip_id for entry in entries]
+    labels = [entry.label for entry in entries]
+    splits = [entry.split for entry in entries]
+    groups = [entry.group for entry in entries]
+    spellings = [plain_spelling(label) for label in labels]
+    found = {
+        "Identical audio is in more than one split, which inflates scores": [
+            " = ".join(names[row] for row in rows) for rows in _clashes(sounds, splits)
+        ],
+        "Identical audio has different labels": [
+            " = ".join(names[row] for row in rows) for rows in _clashes(sounds, labels)
+        ],
+        "Groups are in more than one split, which can inflate scores": [
+            groups[rows[0]] for rows in _clashes(map(plain_spelling, groups), splits)
+        ],
+        "Labels that differ only in case or in how they are typed count as different classes": [
+            " and ".join(repr(labels[row]) for row in rows) for rows in _clashes(spellings, labels)
+        ],
+        "These labels count as classes; leave the cell empty for a clip without a label": [
+            repr(label) for label in sorted(set(labels)) if label.casefold() in PLACEHOLDERS
+        ],
+        "Silent clips were kept": [
+            name for name, fact in zip(names, facts, strict=True) if fact.silent
+        ],
+    }
+    doubts = [f"{doubt}: {examples(cases)}." for doubt, cases in found.items() if cases]
+    if len(entries) < FEW_CLIPS:
+        doubts.append(f"With only {len(entries)} clips, the choice of layer is rough.")
+    return doubts
+
+
+def _clashes(keys: Iterable[Hashable], values: Iterable[str]) -> list[list[int]]:
+    """For each key that has several values, return the first row of each value."""
+    rows: dict[Hashable, dict[str, int]] = defaultdict(dict)
+    for row, (key, value) in enumerate(zip(keys, values, strict=True)):
+        if key and value:
+            rows[key].setdefault(value, row)
+    return [list(firsts.values()) for firsts in rows.values() if len(firsts) > 1]
