@@ -12,9 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from atlas.audio import Wave
+from atlas.audio import UnreadableClip, Wave
 from atlas.encoders.base import Encoder
-from atlas.errors import RunError
+from atlas.encoders.hardware import exact_float32
+from atlas.errors import InputError, RunError
 from atlas.limits import MIN_SECONDS
 
 BATCH_SECONDS = {"cpu": 40.0, "cuda": 240.0}
@@ -47,16 +48,19 @@ def extract(
     last_layer: int | None = None,
 ) -> Iterator[Vectors]:
     """Yield each source's vectors in order. Blocks above `last_layer` are not run."""
+    if last_layer is not None and last_layer < 0:
+        raise InputError(f"There is no layer {last_layer}. Layers count from 0.")
     budget = batch_seconds or BATCH_SECONDS[encoder.device.type]
     total: list[NDArray[np.float64]] = []
-    for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
-        layers = _pool(encoder, batch, last_layer)
-        for row, window in enumerate(batch):
-            weighted = [layer[row].astype(np.float64) * window.share for layer in layers]
-            total = [a + b for a, b in zip(total, weighted, strict=True)] if total else weighted
-            if window.last:
-                yield [vector.astype(np.float32) for vector in total]
-                total = []
+    with exact_float32():
+        for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
+            layers = _pool(encoder, batch, last_layer)
+            for row, window in enumerate(batch):
+                weighted = [layer[row].astype(np.float64) * window.share for layer in layers]
+                total = [a + b for a, b in zip(total, weighted, strict=True)] if total else weighted
+                if window.last:
+                    yield [vector.astype(np.float32) for vector in total]
+                    total = []
 
 
 def window_edges(samples: int, window: int, shortest: int) -> list[int]:
@@ -76,7 +80,10 @@ def work_seconds(encoder: Encoder, seconds: float) -> float:
 def _prepare(encoder: Encoder, source: Source) -> list[_Window]:
     rate = encoder.sample_rate
     wave = source.load(rate)
-    edges = window_edges(len(wave), encoder.window_samples, round(MIN_SECONDS * rate))
+    shortest = round(MIN_SECONDS * rate)
+    if len(wave) < shortest:
+        raise UnreadableClip(source.name, f"shorter than {MIN_SECONDS * 1000:g} ms")
+    edges = window_edges(len(wave), encoder.window_samples, shortest)
     return [
         _Window(
             name=source.name,
@@ -123,12 +130,13 @@ def _batches(windows: Iterable[_Window], seconds: float) -> Iterator[list[_Windo
 
 def _pool(encoder: Encoder, batch: list[_Window], last_layer: int | None) -> Vectors:
     """Return (windows, width) for each layer. Only these means leave the device."""
-    # By default cuDNN rounds float32 convolutions to TF32.
-    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with torch.inference_mode(), torch.autocast(encoder.device.type, enabled=False):
         inputs = [window.features.to(encoder.device) for window in batch]
         wanted = islice(encoder.layers(inputs), None if last_layer is None else last_layer + 1)
         pooled = [frames.pooled() for frames in wanted]
         layers = [layer.cpu().numpy() for layer in pooled]
+    if last_layer is not None and last_layer >= len(layers):
+        raise InputError(f"There is no layer {last_layer}. The last is {len(layers) - 1}.")
     for number, layer in enumerate(layers):
         for row in np.flatnonzero(~np.isfinite(layer).all(axis=1))[:1]:
             raise RunError(

@@ -1,5 +1,10 @@
 """Which device and number format a run uses."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 
 from atlas.errors import InputError
@@ -9,13 +14,15 @@ def pick_device(name: str) -> torch.device:
     """name: 'auto', or a torch device such as 'cpu' or 'cuda:1'."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name.partition(":")[0] not in ("cpu", "cuda"):
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]*))?", name):
         raise InputError(f"'{name}' is not a device. Use auto, cpu or cuda.")
     if name != "cpu" and not torch.cuda.is_available():
         raise InputError(
             "PyTorch finds no CUDA device. Run on the processor with --profile cpu "
             "(profiles/cpu in Snakemake, device='cpu' in Python)."
         )
+    if ":" in name and int(name.removeprefix("cuda:")) >= (cards := torch.cuda.device_count()):
+        raise InputError(f"There is no {name}. PyTorch finds cuda:0 to cuda:{cards - 1}.")
     return torch.device(name)
 
 
@@ -30,3 +37,22 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if precision == "mixed" and has_bfloat16(device) else torch.float32
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Keep float32 products from being rounded, in all threads.
+
+    By default cuDNN rounds them to TF32, and a caller may have let any backend round them.
+    """
+    backends: Any = torch.backends
+    cpu = [backends.mkldnn.matmul, backends.mkldnn.conv]
+    switches = [*cpu, backends.cuda.matmul, backends.cudnn.conv]
+    before = [switch.fp32_precision for switch in switches]
+    try:
+        for switch in switches:
+            switch.fp32_precision = "ieee"
+        yield
+    finally:
+        for switch, precision in zip(switches, before, strict=True):
+            switch.fp32_precision = precision

@@ -1,0 +1,180 @@
+"""Windows, batches and decoding, on an encoder whose answers can be worked out by hand."""
+
+import threading
+from itertools import count, islice
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from atlas.encoders.base import Encoder, Frames
+from atlas.encoders.extraction import Source, extract, window_edges, work_seconds
+from atlas.errors import InputError, RunError
+from tests.encoders.helpers import encode, error, load, sound
+
+RATE = 1000
+
+
+class Powers(Encoder):
+    """Each sample is a frame. Layer 0 holds the samples, and layer 1 their square roots."""
+
+    sample_rate, window_samples = RATE, 2 * RATE
+
+    def __init__(self, padded=False):
+        super().__init__(torch.device("cpu"), torch.float32)
+        self.padded = padded
+        self.batches = []
+
+    @classmethod
+    def load(cls, *arguments, **options):
+        raise NotImplementedError
+
+    def prepare(self, window):
+        return torch.from_numpy(window)
+
+    def layers(self, inputs):
+        self.batches.append([len(window) for window in inputs])
+        for power in (1, 0.5):
+            yield Frames(torch.cat(inputs)[:, None] ** power, self.batches[-1])
+
+
+def ones(*lengths):
+    return [np.ones(length, np.float32) for length in lengths]
+
+
+@pytest.mark.parametrize(
+    ("samples", "edges"),
+    [
+        (10, [0, 10]),
+        (100, [0, 100]),
+        (101, [0, 91, 101]),
+        (110, [0, 100, 110]),
+        (200, [0, 100, 200]),
+        (209, [0, 100, 199, 209]),
+    ],
+)
+def test_window_edges(samples, edges):
+    assert window_edges(samples, window=100, shortest=10) == edges
+
+
+@settings(deadline=None)
+@given(st.lists(st.integers(25, 7000), max_size=6), st.floats(0.01, 20))
+def test_each_clip_gets_the_mean_of_all_its_own_samples(lengths, batch_seconds):
+    waves = [np.linspace(n, n + 1, length, dtype=np.float32) for n, length in enumerate(lengths)]
+    encoder = Powers()
+    found = encode(encoder, waves, batch_seconds=batch_seconds)
+    expected = [[[wave.mean()], [np.sqrt(wave).mean()]] for wave in waves]
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    assert all(25 <= length <= 2 * RATE for batch in encoder.batches for length in batch)
+
+
+@pytest.mark.parametrize(
+    ("padded", "lengths", "batches"),
+    [
+        (False, [1000, 1000, 1500, 1000, 5000], [[1000, 1000, 1500], [1000, 2000], [2000, 1000]]),
+        (True, [100, 200, 300], [[100, 200], [300]]),
+    ],
+)
+def test_batches_are_sized_by_the_audio_that_is_run(padded, lengths, batches):
+    encoder = Powers(padded)
+    encode(encoder, ones(*lengths), batch_seconds=4)
+    assert encoder.batches == batches
+
+
+def test_work_counts_padding_and_a_least_cost():
+    assert [work_seconds(Powers(padded=True), s) for s in (0.03, 2, 2.5)] == [2, 2, 4]
+    assert [work_seconds(Powers(), s) for s in (0.03, 2, 2.5)] == [0.1, 2, 2.5]
+
+
+@pytest.mark.parametrize(("seconds", "most"), [(1, 13), (0.025, 130), (100, 2)])
+def test_decoding_runs_ahead_by_a_bounded_amount(seconds, most):
+    taken = count()
+    endless = (Source("clip", seconds, lambda rate: ones(round(seconds * rate))[0]) for _ in taken)
+    vectors = extract(Powers(), endless, batch_seconds=4)
+    assert len(list(islice(vectors, 20))) == 20
+    vectors.close()
+    assert next(taken) - 20 <= most
+
+
+def test_decoding_goes_on_while_the_encoder_runs():
+    running, decoded = threading.Event(), threading.Event()
+    overlapped = []
+
+    class Waiting(Powers):
+        def layers(self, inputs):
+            running.set()
+            overlapped.append(decoded.wait(30))
+            return super().layers(inputs)
+
+    def late(rate):
+        overlapped.append(running.wait(30))
+        decoded.set()
+        return ones(rate)[0]
+
+    early = Source("early", 1, lambda rate: ones(rate)[0])
+    list(extract(Waiting(), [early, early, Source("late", 1, late)], batch_seconds=1))
+    assert overlapped == [True] * 4
+
+
+def test_an_error_in_decoding_reaches_the_caller():
+    def fail(rate):
+        raise InputError("a.wav has changed")
+
+    with pytest.raises(InputError, match="has changed"):
+        list(extract(Powers(), [Source("a.wav", 1, fail)]))
+
+
+@pytest.mark.parametrize(("value", "layer"), [(-1, 1), (np.inf, 0), (np.nan, 0)])
+def test_nan_or_infinity_names_the_clip_and_the_layer(value, layer):
+    waves = ones(3000, 100, 100)
+    waves[1][50] = value
+    with pytest.raises(RunError, match=f"clip-1 at layer {layer}"):
+        encode(Powers(), waves)
+
+
+@pytest.mark.parametrize("length", [0, 24])
+def test_a_clip_that_is_too_short_is_refused_and_never_dropped(length):
+    with pytest.raises(InputError, match=r"clip-1.*shorter than 25 ms"):
+        encode(Powers(), ones(100, length, 100))
+
+
+@pytest.mark.parametrize("last", [-1, 2])
+def test_a_layer_that_does_not_exist_is_refused(last):
+    with pytest.raises(InputError, match=f"no layer {last}"):
+        encode(Powers(), ones(100), last_layer=last)
+
+
+@pytest.mark.parametrize("kind", ["wavlm", "whisper", "clap"])
+def test_a_callers_autocast_changes_no_vector(saved, kind):
+    encoder = load(saved(kind))
+    waves = [sound(1, encoder.sample_rate)]
+    with torch.autocast("cpu", torch.bfloat16):
+        [found] = encode(encoder, waves)
+    assert error(found, encode(encoder, waves)[0]) == 0
+
+
+@pytest.fixture
+def lower_precision():
+    """Return a function that sets PyTorch's global switches as a notebook might have."""
+    cpu, cudnn = torch.backends.mkldnn, torch.backends.cudnn
+    switches = [cpu.matmul, cpu.conv, cudnn.conv]
+    before = [switch.fp32_precision for switch in switches]
+
+    def set_to(values):
+        for switch, value in zip(switches, values, strict=True):
+            switch.fp32_precision = value
+
+    yield lambda: set_to(["bf16", "bf16", "ieee"])
+    set_to(before)
+
+
+@pytest.mark.parametrize("kind", ["wavlm", "whisper", "clap"])
+def test_a_callers_lower_precision_changes_no_vector_and_is_kept(saved, kind, lower_precision):
+    encoder = load(saved(kind))
+    waves = [sound(1, encoder.sample_rate, seed) for seed in range(3)]
+    expected = encode(encoder, waves, batch_seconds=1)
+    lower_precision()
+    assert max(map(error, encode(encoder, waves, batch_seconds=1), expected)) == 0
+    assert torch.backends.mkldnn.matmul.fp32_precision == "bf16"
