@@ -33,13 +33,14 @@ class ClapEncoder(Encoder):
     ) -> "ClapEncoder":
         # A whole CLAP keeps the audio tower under this prefix, and the tower alone has none.
         model = load_model("ClapAudioModel", folder, key_mapping={r"^audio_model\.": ""})
-        return cls(model.to(device), load_preprocessor(folder), dtype)
+        preprocessor = load_preprocessor(folder, feature_size=model.config.num_mel_bins)
+        return cls(model.to(device), preprocessor, dtype)
 
     def prepare(self, window: Wave) -> Tensor:
         """Return (1, time, mels). The extractor's own `is_longer` is random, and is dropped."""
         features = self.preprocessor(window, sampling_rate=self.sample_rate)
-        channels = torch.as_tensor(features["input_features"][0], dtype=torch.float32)
-        return channels[:1]  # for fusion it gives four copies, and only longer audio reads them
+        # For fusion it gives four copies, and only longer audio reads them.
+        return torch.tensor(features["input_features"][0][:1], dtype=torch.float32)
 
     def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
         model = self.model

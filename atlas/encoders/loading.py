@@ -7,9 +7,22 @@ from pickle import UnpicklingError
 from typing import Any
 
 import torch
+from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 
 from atlas.errors import InputError
+
+# A checkpoint may lack these: the first two are used in training only, and the last is not learned.
+OPTIONAL = ("masked_spec_embed", "num_batches_tracked", "relative_position_index")
+DAMAGE = (
+    OSError,
+    RuntimeError,
+    ValueError,
+    EOFError,
+    SafetensorError,
+    StrictDataclassError,
+    UnpicklingError,
+)
 
 
 def load_model(class_name: str, folder: Path, needed: str = "", **options: Any) -> Any:
@@ -24,6 +37,7 @@ def load_model(class_name: str, folder: Path, needed: str = "", **options: Any) 
             folder,
             dtype=torch.float32,
             output_loading_info=True,
+            ignore_mismatched_sizes=True,  # refused below, by name
             local_files_only=True,
             trust_remote_code=False,
             **options,
@@ -31,25 +45,40 @@ def load_model(class_name: str, folder: Path, needed: str = "", **options: Any) 
     missing = sorted(
         key
         for key in report["missing_keys"]
-        # The mask embedding is used in training only, and fine-tuned checkpoints often lack it.
-        if key.startswith(needed) and not key.endswith("masked_spec_embed")
+        if key.startswith(needed) and not key.endswith(OPTIONAL)
     )
     if missing:
         raise InputError(
             f"{folder} lacks {len(missing)} weights of its {model.config.model_type} encoder, "
             f"such as {missing[0]}. They would be filled at random."
         )
+    if misfits := [entry for entry in report["mismatched_keys"] if entry[0].startswith(needed)]:
+        key, found, expected = min(misfits)
+        raise InputError(
+            f"The config.json in {folder} does not fit its weights: {key} has shape "
+            f"{tuple(found)}, not {tuple(expected)}."
+        )
     return model.eval().requires_grad_(False)
 
 
-def load_preprocessor(folder: Path) -> Any:
-    """Load the feature extractor alone: a pretraining checkpoint has no tokenizer."""
+def load_preprocessor(folder: Path, **expected: object) -> Any:
+    """Load the feature extractor alone: a pretraining checkpoint has no tokenizer.
+
+    expected: the settings that it must have to fit the model.
+    """
     from transformers import AutoFeatureExtractor
 
     with _quiet_loading(folder):
-        return AutoFeatureExtractor.from_pretrained(
+        preprocessor = AutoFeatureExtractor.from_pretrained(
             folder, local_files_only=True, trust_remote_code=False
         )
+    for name, value in expected.items():
+        if (found := getattr(preprocessor, name, None)) != value:
+            raise InputError(
+                f"The feature extractor in {folder} does not fit its model: "
+                f"{name} is {found}, not {value}."
+            )
+    return preprocessor
 
 
 @contextmanager
@@ -62,8 +91,9 @@ def _quiet_loading(folder: Path) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
-    except (OSError, RuntimeError, ValueError, EOFError, SafetensorError, UnpicklingError) as error:
-        raise InputError(f"The checkpoint in {folder} cannot be loaded: {error}") from error
+    except DAMAGE as error:
+        cause = " ".join(str(error).split()) or "a file ends too early."
+        raise InputError(f"The checkpoint in {folder} cannot be loaded: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
         if bars:

@@ -44,7 +44,8 @@ class WaveformEncoder(Encoder):
     def load(
         cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
     ) -> "WaveformEncoder":
-        return cls(load_model("AutoModel", folder).to(device), load_preprocessor(folder), dtype)
+        model = load_model("AutoModel", folder)
+        return cls(model.to(device), load_preprocessor(folder, feature_size=1), dtype)
 
     def prepare(self, window: Wave) -> Tensor:
         features = self.preprocessor(window, sampling_rate=self.sample_rate)
@@ -53,7 +54,7 @@ class WaveformEncoder(Encoder):
     def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
         windows = [self._embed(wave) for wave in inputs]
         longest = max(map(len, windows))
-        bias = self.position_bias(longest, longest) if self.position_bias else None
+        bias = self.position_bias(longest, longest).contiguous() if self.position_bias else None
         return run_blocks(windows, self.blocks, self.norm if self.norm_first else None, bias)
 
     def _embed(self, wave: Tensor) -> Tensor:

@@ -13,7 +13,9 @@ from atlas.audio import Wave
 from atlas.encoders.base import Encoder, Frames
 from atlas.encoders.blocks import Affine, Block, in_place, run_blocks
 from atlas.encoders.loading import load_model, load_preprocessor
+from atlas.errors import InputError, did_you_mean
 
+WINDOWS = ("padded", "trimmed")
 MELS_PER_FRAME = 2  # the stride of the second convolution
 
 
@@ -39,9 +41,16 @@ class WhisperEncoder(Encoder):
     def load(
         cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
     ) -> "WhisperEncoder":
+        window = options.get("whisper_window") or "padded"
+        if window not in WINDOWS:
+            raise InputError(f"'{window}' is not a Whisper window. {did_you_mean(window, WINDOWS)}")
         model = load_model("WhisperModel", folder, needed="encoder.", decoder_layers=0)
-        padded = options.get("whisper_window") != "trimmed"
-        return cls(model.encoder.to(device), load_preprocessor(folder), dtype, padded)
+        preprocessor = load_preprocessor(
+            folder,
+            feature_size=model.config.num_mel_bins,
+            nb_max_frames=model.config.max_source_positions * MELS_PER_FRAME,
+        )
+        return cls(model.encoder.to(device), preprocessor, dtype, window == "padded")
 
     def prepare(self, window: Wave) -> Tensor:
         """Return (mels, time). A trimmed window is the start of the padded one's spectrogram."""
