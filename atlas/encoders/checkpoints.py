@@ -46,11 +46,11 @@ def fetch_checkpoint(source: str, revision: str | None = None) -> Checkpoint:
 
 def family_of(source: str, revision: str | None = None) -> str:
     """Read only config.json, so that a wrong name is refused before any weights are fetched."""
-    config = _getter(source, revision)("config.json")
-    if config is None:
-        raise InputError(f"{source} has no config.json, so it is not a transformers checkpoint.")
+    config = _config(source, revision)
     family = _read(config).get("model_type")
-    if not isinstance(family, str) or family not in ADAPTERS:
+    if not isinstance(family, str):
+        raise InputError(f"{config} has no model_type, so it is not a transformers checkpoint.")
+    if family not in ADAPTERS:
         raise InputError(
             f"{source} is a '{family}' model. The known families are: {', '.join(ADAPTERS)}."
         )
@@ -77,24 +77,40 @@ def _read(path: Path) -> Json:
         raise InputError(f"{path} is not a valid JSON object: {error}.") from error
 
 
+def _config(source: str, revision: str | None) -> Path:
+    config = _getter(source, revision)("config.json")
+    if config is None:
+        raise InputError(f"{source} has no config.json, so it is not a transformers checkpoint.")
+    return config
+
+
 def _files(source: str, revision: str | None) -> list[Path]:
     """Return the files that decide the encoder's output, with config.json first."""
-    get = _getter(source, revision)
+    files = [_config(source, revision)]
+    commit = files[0].parent.name  # every file comes from it; a local folder has none
+    get = _getter(source, commit)
 
     def first(*names: str) -> Path:
-        if found := next(filter(None, map(get, names)), None):
+        try:
+            found = next(filter(None, map(get, names)), None)
+        except RunError:  # the hub cannot say that a name is absent, but a later one may be cached
+            cached = (_cached(source, commit, name) for name in names)
+            if not (found := next(filter(None, cached), None)):
+                raise
+        if found:
             return found
         raise InputError(f"{source} has no {' or '.join(names)}.")
 
-    files = [first("config.json")]
     if _is_local(source):
         files += [file for name in PREPROCESSORS if (file := get(name))] or [first(*PREPROCESSORS)]
     else:
-        get = _getter(source, files[0].parent.name)  # every file from the same commit
         files.append(first(*PREPROCESSORS))
     files.append(first(*WEIGHTS))
     if files[-1].suffix == ".json":
-        files += map(first, sorted(set(_read(files[-1])["weight_map"].values())))
+        shards = _read(files[-1]).get("weight_map")
+        if not (shards and isinstance(shards, dict)):
+            raise InputError(f"{files[-1]} lists no weights.")
+        files += map(first, sorted(set(map(str, shards.values()))))
     return files
 
 
@@ -112,6 +128,13 @@ def _getter(source: str, revision: str | None) -> Getter:
     return lambda name: _download(source, revision, name)
 
 
+def _cached(source: str, revision: str, name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(source, name, revision=revision)
+    return Path(cached) if isinstance(cached, str) else None
+
+
 def _download(source: str, revision: str | None, name: str) -> Path | None:
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
@@ -120,7 +143,12 @@ def _download(source: str, revision: str | None, name: str) -> Path | None:
         return Path(cached) if isinstance(cached, str) else None
     try:
         return Path(hf_hub_download(source, name, revision=revision))
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.HFValidationError) as e:
+    except (
+        errors.HTTPError,  # a refusal, or a connection lost on the way
+        errors.LocalEntryNotFoundError,
+        errors.HFValidationError,
+        errors.XetDownloadError,
+    ) as e:
         cause = e if hasattr(e, "response") else e.__cause__ or e
         status = getattr(getattr(cause, "response", None), "status_code", None)
         if status == 404 and name != "config.json":  # the model is there, without this file
@@ -131,7 +159,8 @@ def _download(source: str, revision: str | None, name: str) -> Path | None:
                 f"its {name}. Check the name and the revision; a private model needs "
                 "'hf auth login'."
             ) from e
+        reason = str(cause).partition("\n")[0].rstrip(".") or type(cause).__name__
         raise RunError(
-            f"Cannot download {name} of {source}: {str(cause).splitlines()[0].rstrip('.')}. "
+            f"Cannot download {name} of {source}: {reason}. "
             "Check the network, or name a local folder that holds the checkpoint."
         ) from e
