@@ -25,8 +25,8 @@ class Affine:
 
     def __init__(self, dtype: torch.dtype, *layers: nn.Linear) -> None:
         biases = [x.weight.new_zeros(x.out_features) if x.bias is None else x.bias for x in layers]
-        self.weight = torch.cat(tuple(layer.weight for layer in layers)).to(dtype)
-        self.bias = torch.cat(biases).to(dtype)
+        self.weight = torch.cat([layer.weight for layer in layers]).to(dtype)
+        self.bias = torch.cat(tuple(biases)).to(dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
         return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
