@@ -214,7 +214,7 @@ def _explain(error: Any) -> str:
     return (f"{place[1:]}: " if place else "") + cause + ("" if cause[-1] in ".?" else ".")
 
 
-class _Loader(yaml.SafeLoader):
+class StrictLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """In silence, PyYAML keeps the last of a repeated key, and reads 010 as 8."""
         seen = set()
@@ -243,7 +243,7 @@ def read_config(path: StrPath) -> Json:
     if len(content) > MAX_CONFIG_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_CONFIG_BYTES / 1e6:g} MB for a config.")
     try:
-        given = yaml.load(content, _Loader)
+        given = yaml.load(content, StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = " Replace its no-break spaces with plain ones." if b"\xc2\xa0" in content else ""

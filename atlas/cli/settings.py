@@ -1,5 +1,6 @@
 """Merging a command's options into DIR/config.yaml, so that DIR grows into one atlas."""
 
+import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
@@ -9,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from atlas.config import Config, absolute, parse_config, read_config
+from atlas.config import Config, StrictLoader, absolute, parse_config, read_config
 from atlas.encoders.checkpoints import family_of
 from atlas.encoders.presets import PRESETS, locate
 from atlas.errors import InputError, did_you_mean
@@ -156,10 +157,12 @@ def _assignment(text: str) -> tuple[str, Any]:
             f"--set {key}: name them with AUDIO, --name and -e. To change one, write a key such "
             "as datasets.NAME.metric."
         )
+    last = key.rpartition(".")[2]  # the loader checks a value's spelling by its key
     try:
-        return key, yaml.safe_load(value)
-    except (yaml.YAMLError, ValueError):
-        raise InputError(f"--set {text}: the value is not valid YAML. Quote it.") from None
+        return key, yaml.load(f"{json.dumps(last)}: {value}", StrictLoader)[last]
+    except (yaml.YAMLError, ValueError) as error:
+        cause = getattr(error, "problem", None) or error
+        raise InputError(f"--set {text}: not valid YAML: {cause}.") from None
 
 
 def _assign(config: Json, key: str, value: Any) -> None:

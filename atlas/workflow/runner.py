@@ -141,7 +141,7 @@ def _cause(run: Run, log: Path) -> Exception:
             f"{name} was killed, most often for lack of memory. Run this again to go on from "
             f"the cache; a smaller extraction.batch_seconds needs less. Its log is {job_log}"
         )
-    if "snakemake: error: " in run.printed:  # argparse, of the user's own Snakemake arguments
-        return InputError("Snakemake: " + run.printed.rpartition("snakemake: error: ")[2].strip())
+    if run.printed.startswith("usage: "):  # argparse, of the user's own Snakemake arguments
+        return InputError("Snakemake: " + run.printed.rpartition(": error: ")[2].strip())
     tail = "\n".join(run.printed.strip().splitlines()[-LOG_TAIL:])
     return RunError(f"Snakemake stopped. The end of {log}:\n{tail}")

@@ -45,7 +45,8 @@ def test_too_many_unreadable_clips_stop_the_run_and_are_listed(demo_audio, tiny_
 def test_a_failed_job_names_its_cause_and_its_log(demo_audio, tiny_wav2vec2, tmp_path):
     broken = shutil.copytree(tiny_wav2vec2, tmp_path / "broken")
     weights = load_file(broken / "model.safetensors")
-    weights["encoder.layers.1.feed_forward.output_dense.bias"][0] = float("nan")
+    name = next(n for n in weights if n.endswith("layers.1.feed_forward.output_dense.bias"))
+    weights[name][0] = float("nan")
     save_file(weights, broken / "model.safetensors")
     done = atlas("select", demo_audio, "-e", broken, "-o", tmp_path / "out", status=1)
     assert "00.wav at layer 2" in done.stderr

@@ -63,6 +63,7 @@ def test_the_window_is_set_on_whispers_alone(command, tiny_whisper):
     [
         ("seed", "KEY=VALUE"),
         ("seed=[", "not valid YAML"),
+        ("seed=010", "would be read as 8"),
         ("seed.x=1", "seed"),
         ("output=elsewhere", "-o"),
         ("datasets.call.metric=accuracy", "Did you mean 'calls'"),
