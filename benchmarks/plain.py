@@ -1,6 +1,6 @@
 """The plain recipe: transformers in float32, one clip at a time, the mean of each hidden state.
 
-As a program, it runs over a corpus so that its memory can be measured: plain.py ENCODER AUDIO
+To measure its memory, run it over a corpus: python -m benchmarks.plain ENCODER AUDIO
 """
 
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoFeatureExtractor, AutoModel
+from transformers import AutoFeatureExtractor, AutoModel, logging
 
 from atlas.audio import load_audio
 from atlas.corpora.discover import list_corpus
@@ -19,6 +19,8 @@ MAX_SECONDS = 5.0
 
 class PlainRecipe:
     def __init__(self, encoder: str, device: str = "cpu") -> None:
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         self.preprocessor = AutoFeatureExtractor.from_pretrained(locate(encoder))
         model = AutoModel.from_pretrained(locate(encoder), dtype=torch.float32).eval()
         self.model = (model.encoder if model.config.model_type == "whisper" else model).to(device)
