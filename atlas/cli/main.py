@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from atlas.cli import commands
+from atlas.cli import commands, shipping
 from atlas.cli.settings import Request
 from atlas.errors import InputError, RunError, explain
 from atlas.report.progress import Display
@@ -117,6 +117,10 @@ def run(
     words = words or []
     target = words.pop(0) if words and not words[0].startswith("-") else "select"
     commands.run(target, configfile, words, profile, dry_run, as_json)
+
+
+app.command()(shipping.export)
+app.command()(shipping.embed)
 
 
 def _stop(*_: object) -> None:
