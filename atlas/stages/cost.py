@@ -1,0 +1,50 @@
+"""From a checkpoint and the lengths of the clips to cost.json."""
+
+from dataclasses import asdict
+from functools import partial
+
+import torch
+
+from atlas.corpora.clips import read_clips
+from atlas.encoders.cost import measure_cost
+from atlas.encoders.families import adapter
+from atlas.encoders.hardware import pick_device, pick_dtype
+from atlas.files import StrPath, write_json
+from atlas.report.progress import Reporter
+from atlas.stages.checkpoint import read_checkpoint
+
+
+def make_cost(
+    title: str,
+    *,
+    checkpoint: StrPath,
+    clips: StrPath,
+    out: StrPath,
+    precision: str,
+    whisper_window: str,
+    device: str,
+    reporter: Reporter,
+) -> None:
+    """`title` names the encoder and the dataset in messages. No audio is read."""
+    weights, lengths = read_checkpoint(checkpoint), [clip.seconds for clip in read_clips(clips)]
+    place = pick_device(device)
+    dtype = pick_dtype(precision, place)
+    encoder = adapter(weights.family).load(
+        weights.folder(), place, dtype, whisper_window=whisper_window
+    )
+    progress = partial(reporter.progress, f"Measuring the cost of {title}")
+    write_json(
+        out,
+        {
+            **asdict(measure_cost(encoder, lengths, progress)),
+            "clips": len(lengths),
+            "device": torch.cuda.get_device_name(place) if place.type == "cuda" else "cpu",
+            "checkpoint": asdict(weights),
+            "settings": {
+                "precision": precision,
+                "dtype": str(dtype).removeprefix("torch."),
+                "whisper_window": whisper_window if weights.family == "whisper" else None,
+                "threads": torch.get_num_threads(),
+            },
+        },
+    )
