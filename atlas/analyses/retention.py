@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 MIN_CLIPS = 5  # on each side
 PENALTIES = np.logspace(-4, 4, 17)  # times the number of train clips
-FENCE = 3  # interquartile ranges beyond a quartile, past which a value is an outlier
+FENCE = 1.5  # interquartile ranges beyond a quartile, past which a value is an outlier
 ROUNDING = 1e-6  # a float32 that varies by less than this share of its size is constant
 MIN_HELD_SPREAD = 0.25  # of a feature's standard deviation in train
 WORST = -1.0  # R² has no lower bound, and all values far below 0 mean the same
