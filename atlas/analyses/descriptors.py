@@ -113,7 +113,7 @@ def _aperiodicity(power: NDArray, periods: NDArray) -> NDArray:
 
 
 def _mean_and_std(rows: NDArray) -> list[float]:
-    return [summary(row, dtype=np.float64) for summary in (np.mean, np.std) for row in [*rows]]
+    return [summary(row, dtype=np.float64) for summary in (np.mean, np.std) for row in rows]
 
 
 def _change(track: NDArray) -> float:
