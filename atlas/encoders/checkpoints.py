@@ -29,11 +29,11 @@ class Checkpoint:
     family: str
     sha256: str  # of the config, the preprocessor's config and the weights
 
-    def folder(self) -> Path:
+    def folder(self, advice: str = "Run this again.") -> Path:
         """Return where the files are. A fetched commit is found again without the network."""
         files = _files(self.source, self.revision)
         if _hash(files) != self.sha256:
-            raise InputError(f"{self.source} has changed since it was read. Run this again.")
+            raise InputError(f"{self.source} has changed since it was read. {advice}")
         return files[0].parent
 
 

@@ -31,9 +31,7 @@ class ClapEncoder(Encoder):
     def load(
         cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
     ) -> "ClapEncoder":
-        # A whole CLAP keeps the audio tower under this prefix, and the tower alone has none.
-        model = load_model("ClapAudioModel", folder, key_mapping={r"^audio_model\.": ""})
-        preprocessor = load_preprocessor(folder, feature_size=model.config.num_mel_bins)
+        model, preprocessor = load_clap(folder)
         return cls(model.to(device), preprocessor, dtype)
 
     def prepare(self, window: Wave) -> Tensor:
@@ -52,6 +50,13 @@ class ClapEncoder(Encoder):
             with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
                 x = stage(x, resolution)[0].float()
             yield _frames(x)
+
+
+def load_clap(folder: Path) -> tuple[Any, Any]:
+    """Return transformers' audio tower and its feature extractor."""
+    # A whole CLAP keeps the audio tower under this prefix, and the tower alone has none.
+    model = load_model("ClapAudioModel", folder, key_mapping={r"^audio_model\.": ""})
+    return model, load_preprocessor(folder, feature_size=model.config.num_mel_bins)
 
 
 def _frames(x: Tensor) -> Frames:

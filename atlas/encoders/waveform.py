@@ -29,7 +29,7 @@ class WaveformEncoder(Encoder):
         self.sample_rate = preprocessor.sampling_rate
         self.window_samples = WINDOW_SECONDS * self.sample_rate
         encoder = model.encoder
-        self.norm_first = type(encoder).__name__.endswith("StableLayerNorm")
+        self.norm_first = has_final_norm(model)
         self.convolutions = ConvolutionStack(model.feature_extractor.conv_layers, dtype)
         self.projection = model.feature_projection
         self.positions = encoder.pos_conv_embed
@@ -38,14 +38,15 @@ class WaveformEncoder(Encoder):
                 parametrize.remove_parametrizations(module, "weight")
         self.norm = encoder.layer_norm
         self.blocks = [_block(layer, self.norm_first, dtype) for layer in encoder.layers]
-        self.position_bias = getattr(encoder.layers[0].attention, "compute_bias", None)
+        first = encoder.layers[0].attention if self.blocks else None  # a cut at layer 0 has none
+        self.position_bias = getattr(first, "compute_bias", None)
 
     @classmethod
     def load(
         cls, folder: Path, device: torch.device, dtype: torch.dtype, **options: Any
     ) -> "WaveformEncoder":
-        model = load_model("AutoModel", folder)
-        return cls(model.to(device), load_preprocessor(folder, feature_size=1), dtype)
+        model, preprocessor = load_waveform(folder)
+        return cls(model.to(device), preprocessor, dtype)
 
     def prepare(self, window: Wave) -> Tensor:
         features = self.preprocessor(window, sampling_rate=self.sample_rate)
@@ -62,6 +63,15 @@ class WaveformEncoder(Encoder):
         x = projected[0] if isinstance(projected, tuple) else projected  # HuBERT gives no tuple
         x = (x + self.positions(x))[0]
         return x if self.norm_first else self.norm(x)
+
+
+def load_waveform(folder: Path) -> tuple[Any, Any]:
+    """Return transformers' model, without a head, and its feature extractor."""
+    return load_model("AutoModel", folder), load_preprocessor(folder, feature_size=1)
+
+
+def has_final_norm(model: Any) -> bool:
+    return type(model.encoder).__name__.endswith("StableLayerNorm")
 
 
 def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:

@@ -29,7 +29,6 @@ class WhisperEncoder(Encoder):
         super().__init__(encoder.device, dtype)
         self.padded = padded
         self.preprocessor = preprocessor
-        preprocessor.dither = 0.0  # it is random
         self.sample_rate = preprocessor.sampling_rate
         self.window_samples = preprocessor.n_samples
         self.convolutions = encoder.conv1, encoder.conv2
@@ -44,12 +43,7 @@ class WhisperEncoder(Encoder):
         window = options.get("whisper_window") or "padded"
         if window not in WINDOWS:
             raise InputError(f"'{window}' is not a Whisper window. {did_you_mean(window, WINDOWS)}")
-        model = load_model("WhisperModel", folder, needed="encoder.", decoder_layers=0)
-        preprocessor = load_preprocessor(
-            folder,
-            feature_size=model.config.num_mel_bins,
-            nb_max_frames=model.config.max_source_positions * MELS_PER_FRAME,
-        )
+        model, preprocessor = load_whisper(folder)
         return cls(model.encoder.to(device), preprocessor, dtype, window == "padded")
 
     def prepare(self, window: Wave) -> Tensor:
@@ -69,6 +63,18 @@ class WhisperEncoder(Encoder):
         for convolution in self.convolutions:
             x = F.gelu(convolution(x))
         return self.positions[: x.shape[1]] + x.T
+
+
+def load_whisper(folder: Path) -> tuple[Any, Any]:
+    """Return transformers' model, without the decoder's blocks, and its feature extractor."""
+    model = load_model("WhisperModel", folder, needed="encoder.", decoder_layers=0)
+    preprocessor = load_preprocessor(
+        folder,
+        feature_size=model.config.num_mel_bins,
+        nb_max_frames=model.config.max_source_positions * MELS_PER_FRAME,
+    )
+    preprocessor.dither = 0.0  # it is random
+    return model, preprocessor
 
 
 def _block(layer: Any, dtype: torch.dtype) -> Block:

@@ -25,8 +25,12 @@ def write_store(
     clip_ids: Sequence[str],
     read: Callable[[slice], Iterable[NDArray[np.float32]]],
     provenance: Json,
+    first_layer: int = 0,
 ) -> None:
-    """Write one chunk of one layer at a time. `read` gives those rows of each layer in turn."""
+    """Write one chunk of one layer at a time.
+
+    read: gives those rows of each layer in turn, from `first_layer` up. Rows are asked in order.
+    """
     count = len(clip_ids)
     chunk = min(count, CHUNK_CLIPS)
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
@@ -37,7 +41,7 @@ def write_store(
         arrays = {}
         for start in range(0, count, chunk):
             rows = slice(start, start + chunk)
-            for layer, values in enumerate(read(rows)):
+            for layer, values in enumerate(read(rows), first_layer):
                 name, width = layer_name(layer), values.shape[1]
                 if name not in arrays:
                     # To any other reader, a lost chunk then shows as NaN and not as zeros.
@@ -52,7 +56,8 @@ def write_store(
                 digests[name].update(_bytes(values))
         sha256 = {name: digest.hexdigest() for name, digest in digests.items()}
         sha256["clip_id"] = fingerprint(list(clip_ids))
-        group.attrs.update(stamp({**provenance, "layers": [*range(len(arrays))], "sha256": sha256}))
+        layers = [*range(first_layer, first_layer + len(arrays))]
+        group.attrs.update(stamp({**provenance, "layers": layers, "sha256": sha256}))
 
 
 class Store:
@@ -63,13 +68,14 @@ class Store:
 
     def __init__(self, path: StrPath) -> None:
         self._path = Path(path)
+        self.attrs: Json = {}
         if not self._path.is_dir():
             raise InputError(f"{path} is not a store: there is no such folder.")
         try:
             self._group = zarr.open_group(self._path, mode="r")
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise self._damaged("it is not a zarr group") from error
-        self.attrs: Json = dict(self._group.attrs)
+        self.attrs = dict(self._group.attrs)
         check_format(self.attrs, path)
         self.layers: list[int] = list(self.attrs["layers"])
         self.clip_ids: list[str] = self._read("clip_id", lambda a: fingerprint(a.tolist())).tolist()
@@ -90,10 +96,8 @@ class Store:
         return values
 
     def _damaged(self, cause: str) -> InputError:
-        return InputError(
-            f"{self._path} is damaged: {cause}. Delete it and run again, to rebuild it from "
-            "the cache."
-        )
+        how = "" if "export" in self.attrs else ", to rebuild it from the cache"
+        return InputError(f"{self._path} is damaged: {cause}. Delete it and run again{how}.")
 
 
 def open_store(path: StrPath) -> Store:
