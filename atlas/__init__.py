@@ -9,14 +9,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from atlas.errors import InputError
     from atlas.estimator import LayerSelector
+    from atlas.export.encoder import CutEncoder
+    from atlas.export.writing import export_encoder
     from atlas.stores.activations import open_store
 
-__all__ = ["InputError", "LayerSelector", "open_store"]
+__all__ = ["CutEncoder", "InputError", "LayerSelector", "export_encoder", "open_store"]
 
 # Imported on first use: the Snakefile and every job import this package, and most need none.
 _HOMES = {
+    "CutEncoder": "atlas.export.encoder",
     "InputError": "atlas.errors",
     "LayerSelector": "atlas.estimator",
+    "export_encoder": "atlas.export.writing",
     "open_store": "atlas.stores.activations",
 }
 

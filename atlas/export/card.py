@@ -1,0 +1,165 @@
+"""The model card, from what export.json holds."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from atlas.export.recipe import is_clap, recipe
+from atlas.files import Json
+from atlas.limits import MIN_SECONDS
+from atlas.report.progress import printable
+
+MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]")
+METRICS = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+WINDOWS = {
+    "padded": "Whisper's window is `padded`: each is filled with silence to 30 s, and the mean is "
+    "over all of its frames. Dropping the silent frames gives other vectors.",
+    "trimmed": "Whisper's window is `trimmed`: only the frames that hold audio are run. The usual "
+    "call, `model.encoder(...)`, pads to 30 s and gives other vectors.",
+}
+
+
+def headline(export: Json) -> list[str]:
+    """Return plain sentences on which layer this is, and how well it does."""
+    layer, scores = f"Layer {export['layer']} of {export['final_layer']}", export["scores"]
+    if export["method"] == "named":
+        choice = f"{layer} was named with --layer. The run's own answer is layer "
+        choice += f"{export['selected_layer']}."
+        if scores:
+            choice += " If test scores guided that choice, those here flatter it."
+    elif export["proposal"]:
+        choice = (
+            f"{layer} is only a proposal, by the '{export['method']}' selector: no label played a "
+            "part, and it can be worse than the final layer."
+        )
+        if not export["classes"]:
+            choice += " A few labels would settle it."
+    else:
+        choice = f"{layer} was chosen with labels, by the '{export['method']}' selector."
+    if not export["classes"]:
+        return [choice, "The dataset has no labels, so there is no probe and no score."]
+    if not scores:
+        return [choice, "The probe has no score, because no labelled clip was held out."]
+    low, high = scores["test_interval"]
+    return [
+        choice,
+        f"The probe's {METRICS[scores['metric']]} on {scores['test_clips']} test clips is "
+        f"{scores['test_score']:.3f} (95% interval {low:.3f} to {high:.3f}).",
+    ]
+
+
+def render_card(export: Json) -> str:
+    checkpoint = export["checkpoint"]
+    base = "" if checkpoint["local"] else f'base_model: "{checkpoint["source"]}"\n'
+    parts = [
+        f"---\nlibrary_name: transformers\n{base}tags: [audio, audio-atlas]\n---",
+        f"# {_text(export['encoder'])}, cut at layer {export['layer']}",
+        f'Made by audio-atlas from a run on the dataset "{_text(export["dataset"])}". It maps a '
+        f"clip to a vector of {export['width']} numbers"
+        + (", and a linear probe maps that to a class." if export["classes"] else "."),
+        _text(" ".join(headline(export))),
+    ]
+    sections = {
+        "Warnings": _bullets(map(_text, export["warnings"])),
+        "Use": "\n\n".join(_use(export)),
+        "Scores": "\n\n".join(_scores(export)),
+        "Classes": ", ".join(f'"{_text(name)}"' for name in export["classes"]),
+        "Preprocessing": _bullets(_preprocessing(export)),
+        "The model": _bullets(_model(export)),
+    }
+    parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
+    return "\n\n".join(parts) + "\n"
+
+
+def _text(text: str) -> str:
+    """Keep the user's text on one line, and from being read as Markdown or HTML."""
+    return MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _use(export: Json) -> Iterator[str]:
+    yield "These lines need transformers 5, torch and soxr, and nothing of audio-atlas."
+    yield f"```python\n{recipe(export)}```"
+    call = "classify" if export["classes"] else "embed"
+    yield (
+        f'With soundfile, a file is then `{call}(*soundfile.read("clip.wav"))`. For many files, '
+        "`audio-atlas embed FOLDER AUDIO -o OUT.zarr` is faster."
+    )
+    if export["settings"]["dtype"] != "float32":
+        yield (
+            "The run used bfloat16 for its large products, and these lines use float32. Their "
+            "vectors differ slightly from the run's, which can change the class of a borderline "
+            "clip."
+        )
+
+
+def _scores(export: Json) -> Iterator[str]:
+    if not (scores := export["scores"]):
+        return
+    rows = [(f"Layer {export['layer']}, this probe", "test_score", "test_interval")]
+    if export["layer"] != export["final_layer"]:
+        final = f"Layer {export['final_layer']}, the whole encoder's last, with its own probe"
+        rows += [(final, "final_score", "final_interval"), ("Gain", "gain", "gain_interval")]
+    table = [f"| | Test {METRICS[scores['metric']]} | 95% interval |", "|---|---|---|"]
+    for name, score, interval in rows:
+        low, high = scores[interval]
+        table.append(f"| {name} | {scores[score]:.3f} | {low:.3f} to {high:.3f} |")
+    yield "\n".join(table)
+    settings = export["settings"]
+    yield (
+        f"The probe is a standardiser and a logistic regression with C = {settings['c']:g}, fitted "
+        f"on {export['train_clips']} train clips and scored on {scores['test_clips']} test clips. "
+        f"Intervals come from {settings['resamples']} bootstrap draws of {scores['resampled']}. "
+        "Audio from another source can score lower, and a clip of none of these classes still "
+        "gets one of them."
+    )
+
+
+def _preprocessing(export: Json) -> Iterator[str]:
+    model, settings = export["model"], export["settings"]
+    rate, crop = model["sample_rate"], settings["max_seconds"]
+    window = model["window_samples"] / rate
+    yield (
+        f"Channels are averaged, and audio is resampled to {rate} Hz with soxr at its default "
+        "quality. Another resampler gives somewhat different vectors."
+    )
+    yield f"Only the first {crop:g} s of a clip are read." if crop else "A clip is read whole."
+    yield f"A clip must last at least {MIN_SECONDS * 1000:g} ms."
+    if not crop or crop > window:
+        yield (
+            f"Audio longer than {window:g} s is cut into windows of that length. Each is encoded "
+            "alone, and their vectors are averaged by length. Given such audio whole, transformers "
+            "gives another vector."
+        )
+    if settings["whisper_window"]:
+        yield WINDOWS[settings["whisper_window"]]
+    elif is_clap(export):
+        yield f"The feature extractor fills a short window to {window:g} s. `is_longer` is false."
+    else:
+        yield "Do not pad clips to one length for a batch: padding changes their vectors."
+
+
+def _model(export: Json) -> Iterator[str]:
+    checkpoint, model, layer = export["checkpoint"], export["model"], export["layer"]
+    source = _text(checkpoint["source"])
+    if checkpoint["local"]:
+        source = f'a local folder named "{source}"'
+    else:
+        source += f" at revision `{checkpoint['revision']}`"
+    yield f"Source: {source}. Its licence applies to these weights."
+    yield f"Fingerprint of the source's files: `{checkpoint['sha256']}`."
+    yield f"A `{model['class']}` of {model['weights']:,} weights, in float32."
+    yield f"Layer {layer} is its `{model['read']}`, and a vector is the mean of that."
+    if model["spare_block"]:
+        yield (
+            "One spare block stays, so that the final LayerNorm does not fall on the layer. "
+            "`last_hidden_state` is not the layer."
+        )
+    if is_clap(export):
+        yield "There is no text tower. `last_hidden_state` and `pooler_output` are not the layer."
+    elif export["settings"]["whisper_window"]:
+        yield "The decoder is an empty stub, so this model cannot transcribe."
+    yield f"In the whole encoder: {export['readout']}"
+    yield "`export.json` holds these facts, the library versions, and a hash of each file."

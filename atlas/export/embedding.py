@@ -1,0 +1,120 @@
+"""From an export and audio to a store of its one layer, and a table of predictions."""
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from atlas.audio import load_audio
+from atlas.config import absolute
+from atlas.corpora.check import _check_skipped, open_clips
+from atlas.corpora.clips import write_csv
+from atlas.encoders.extraction import Source
+from atlas.errors import InputError, examples
+from atlas.export.encoder import CutEncoder
+from atlas.export.listing import list_audio
+from atlas.files import StrPath
+from atlas.report.progress import Reporter
+from atlas.stores.activations import layer_name, write_store
+
+HEADERS = {
+    "predictions": ["clip_id", "path", "prediction", "probability"],
+    "skipped": ["path", "reason"],
+}
+
+
+def embed_corpus(
+    folder: StrPath,
+    audio: StrPath,
+    output: StrPath,
+    *,
+    precision: str | None,
+    device: str,
+    max_skipped: float,
+    reporter: Reporter,
+) -> dict[str, Path]:
+    """Return the files that were written, by title. The tables lie beside the store."""
+    store = Path(absolute(output)).resolve()
+    stem = store.name.removesuffix(".zarr")
+    tables = {name: store.parent / f"{stem}.{name}.csv" for name in HEADERS}
+    _check_replaceable(store, tables)
+    with warnings.catch_warnings(record=True, action="always") as doubts:
+        model = CutEncoder(folder, precision=precision, device=device)
+    for doubt in doubts:
+        reporter.note(f"Warning: {doubt.message}")
+    crop = model.settings["max_seconds"]
+    listing = list_audio(audio, crop)
+    checking = partial(reporter.progress, "Checking the clips")
+    clips, skipped = open_clips(listing, torch.get_num_threads(), checking)
+    for note in _check_skipped(listing, skipped, max_skipped):
+        reporter.note(f"Warning: {note}")
+    if crop:
+        reporter.note(f"Only the first {crop:g} s of each clip are read, as in the exported run.")
+
+    vectors = model._vectors(
+        Source(str(entry.path), facts.seconds, partial(load_audio, entry.path, max_seconds=crop))
+        for entry, facts in clips
+    )
+    predicted: list[tuple[str, str]] = []
+
+    def read(rows: slice) -> Iterator[NDArray[np.float32]]:
+        chunk = np.empty((len(clips[rows]), model.manifest["width"]), np.float32)
+        for row, vector in enumerate(islice(vectors, len(chunk))):
+            chunk[row] = vector
+            reporter.progress("Embedding", rows.start + row + 1, len(clips))
+        if model._probe:
+            for odds in model._probe.probabilities(chunk):
+                predicted.append((model.classes[odds.argmax()], f"{odds.max():.6f}"))
+        if rows.stop >= len(clips):
+            _check_replaceable(store, tables)  # something may have been put there meanwhile
+            for table in tables.values():  # no earlier table may outlast its store
+                table.unlink(missing_ok=True)
+        yield chunk
+
+    provenance = {key: model.manifest[key] for key in ("checkpoint", "readout")}
+    provenance |= {"settings": model.settings, "export": model.manifest["sha256"]}
+    reporter.progress("Embedding", 0, len(clips))
+    write_store(store, [entry.clip_id for entry, _ in clips], read, provenance, model.layer)
+    written = {"Vectors": store}
+    if predicted:
+        rows = ((e.clip_id, e.path, *p) for (e, _), p in zip(clips, predicted, strict=True))
+        write_csv(tables["predictions"], HEADERS["predictions"], rows)
+        written["Predictions"] = tables["predictions"]
+    if skipped:
+        write_csv(tables["skipped"], HEADERS["skipped"], skipped)
+        written["Skipped"] = tables["skipped"]
+    return written
+
+
+def _check_replaceable(store: Path, tables: dict[str, Path]) -> None:
+    """Refuse to write where anything but an earlier output of embed would be lost."""
+    if store == Path.cwd():
+        raise InputError(f"{store} is the working directory. Name a store inside it with -o.")
+    taken = [table for name, table in tables.items() if not _free(table, HEADERS[name])]
+    if store.exists() and (not store.is_dir() or any(store.iterdir())):
+        ours = []
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            made = json.loads((store / "zarr.json").read_bytes())["attributes"]
+            ours = ["zarr.json", "clip_id", *map(layer_name, made["layers"])]
+            ours = ours if "export" in made else []
+        if not ours or any(file.name not in ours for file in store.iterdir()):
+            taken.insert(0, store)
+    if taken:
+        raise InputError(
+            f"{examples(map(str, taken))} holds something that embed did not write. "
+            "Name another store with -o."
+        )
+
+
+def _free(table: Path, header: Sequence[str]) -> bool:
+    if not table.is_file():
+        return not table.exists()
+    with table.open("rb") as file:
+        return file.readline(100).rstrip() == ",".join(header).encode()

@@ -1,0 +1,99 @@
+"""Running an export on the tuned path."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from atlas.config import absolute
+from atlas.encoders.base import Encoder
+from atlas.encoders.extraction import Source, extract
+from atlas.encoders.families import adapter
+from atlas.encoders.hardware import pick_device, pick_dtype
+from atlas.errors import InputError, did_you_mean
+from atlas.export.listing import list_audio
+from atlas.export.manifest import read_manifest
+from atlas.export.probe import Probe
+from atlas.files import Json, StrPath
+from atlas.inputs import as_list, as_source, is_path
+
+PRECISIONS = {"float32": "float32", "mixed": "bfloat16"}  # with the dtype that each asks for
+
+
+class CutEncoder:
+    """An export, checked against its hashes, that embeds or classifies audio.
+
+    sample_rate: of audio that is given as arrays.
+    precision: 'mixed' or 'float32'. The default is the arithmetic of the run that was exported.
+    device: 'auto', 'cpu', 'cuda' or 'cuda:N'.
+
+    It has `layer`, `classes` (empty without a probe), `manifest` (the content of export.json) and
+    `settings` (those that it runs with).
+    """
+
+    def __init__(
+        self,
+        folder: StrPath,
+        *,
+        sample_rate: int | None = None,
+        precision: str | None = None,
+        device: str = "auto",
+    ) -> None:
+        if precision is not None and precision not in PRECISIONS:
+            hint = did_you_mean(str(precision), PRECISIONS)
+            raise InputError(f"'{precision}' is not a precision. {hint}")
+        self._folder, self._sample_rate = Path(absolute(folder)), sample_rate
+        self.manifest, doubts = read_manifest(self._folder)
+        self.layer: int = self.manifest["layer"]
+        self.classes: list[str] = self.manifest["classes"]
+        self._probe = Probe.load(self._folder) if self.classes else None
+        made = self.manifest["settings"]
+        # A mixed run on hardware without bfloat16 was a float32 run, and its probe is of those.
+        wanted = PRECISIONS[precision] if precision else made["dtype"]
+        self._device = pick_device(device)
+        self._dtype = pick_dtype("float32" if wanted == "float32" else "mixed", self._device)
+        self.settings: Json = {
+            "precision": precision or made["precision"],
+            "dtype": str(self._dtype).removeprefix("torch."),
+            **{key: made[key] for key in ("whisper_window", "max_seconds", "seed")},
+        }
+        if self.settings["dtype"] != made["dtype"]:
+            doubts.append(
+                f"The exported run used {made['dtype']}, and this one uses "
+                f"{self.settings['dtype']}. Their vectors differ slightly."
+            )
+        for doubt in doubts:
+            warnings.warn(doubt, stacklevel=2)
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        """Return (clips, width) vectors.
+
+        X: a folder, a table or an audio file, or else a list of files or of one-dimensional arrays.
+        """
+        clips = [entry.path for entry in list_audio(X).entries] if is_path(X) else as_list(X, "X")
+        crop = self.settings["max_seconds"]
+        sources = (as_source(clip, row, self._sample_rate, crop) for row, clip in enumerate(clips))
+        return np.stack(list(self._vectors(sources)))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the probe's (clips, classes) probabilities, in the order of `classes`."""
+        if self._probe is None:
+            raise InputError(f"{self._folder} was made without labels, so it cannot predict.")
+        return self._probe.probabilities(self.transform(X))
+
+    def predict(self, X: Any) -> NDArray[np.str_]:
+        """Return each clip's class name."""
+        return np.array(self.classes)[self.predict_proba(X).argmax(axis=1)]
+
+    def _vectors(self, sources: Iterable[Source]) -> Iterator[NDArray[np.float32]]:
+        return (layers[-1] for layers in extract(self._encoder, sources, last_layer=self.layer))
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return adapter(self.manifest["checkpoint"]["family"]).load(
+            self._folder, self._device, self._dtype, whisper_window=self.settings["whisper_window"]
+        )

@@ -1,0 +1,89 @@
+"""From a results folder to an export."""
+
+import os
+from numbers import Integral
+from pathlib import Path
+
+from atlas.config import absolute
+from atlas.encoders.checkpoints import Checkpoint
+from atlas.errors import InputError
+from atlas.export.card import render_card
+from atlas.export.manifest import CARD, check_replaceable, write_manifest
+from atlas.export.results import Run, fit_and_score, open_run, shippable_warnings
+from atlas.files import Json, StrPath, publish
+
+SETTINGS = ("precision", "dtype", "whisper_window", "max_seconds", "seed", "c", "resamples")
+
+
+def export_encoder(
+    results: StrPath,
+    encoder: StrPath,
+    output: StrPath,
+    *,
+    dataset: str | None = None,
+    layer: int | None = None,
+) -> Json:
+    """Write an encoder of a results folder, cut at `layer`, with its probe and a model card.
+
+    dataset: needed only when the encoder has run on several.
+    layer: the default is the record's selected layer.
+    Returns the content of the export's export.json.
+    """
+    folder = Path(absolute(output)).resolve()
+    check_replaceable(folder)
+    run = open_run(Path(absolute(results)), os.fspath(encoder), dataset)
+    record, named = run.record, layer is not None
+    layer = _check_layer(record["selected_layer"] if layer is None else layer, record)
+    checkpoint = Checkpoint(**record["checkpoint"])
+    source = checkpoint.folder("The record is of the earlier weights. Run select again first.")
+    probe, scores = fit_and_score(run, layer)
+    local = Path(checkpoint.source).is_absolute()
+    shown = Path(checkpoint.source).name if local else checkpoint.source
+    content = {
+        **{key: record[key] for key in ("encoder", "dataset", "selected_layer", "final_layer")},
+        "layer": layer,
+        "width": run.cell.store.layer(layer).shape[1],
+        "method": "named" if named else record["method"],
+        "proposal": record["proposal"] and not named,
+        "checkpoint": {**record["checkpoint"], "source": shown, "local": local},
+        "readout": run.cell.store.attrs["readout"],
+        "settings": {key: record["settings"][key] for key in SETTINGS},
+        "classes": probe.classes if probe else [],
+        "train_clips": len(run.cell.labels.labelled("train")),
+        "scores": scores,
+        "warnings": shippable_warnings(run) + _doubts(run, layer, scores),
+    }
+    from atlas.export.cutting import cut_checkpoint  # a mistake above need not wait for torch
+
+    with publish(folder) as draft:
+        draft.mkdir()
+        content["model"] = cut_checkpoint(source, checkpoint.family, layer, draft)
+        if probe:
+            probe.save(draft, **{k: content[k] for k in ("layer", "checkpoint", "settings")})
+        (draft / CARD).write_text(render_card(content), "utf-8", errors="backslashreplace")
+        manifest = write_manifest(draft, content)
+        check_replaceable(folder)  # something may have been put there meanwhile
+    return manifest
+
+
+def _check_layer(layer: object, record: Json) -> int:
+    final = record["final_layer"]
+    if isinstance(layer, bool) or not isinstance(layer, Integral) or not 0 <= int(layer) <= final:
+        raise InputError(f"{record['encoder']} has no layer {layer!r}. It has 0 to {final}.")
+    return int(layer)
+
+
+def _doubts(run: Run, layer: int, scores: Json | None) -> list[str]:
+    """Return what the record's warnings, which are of its own layer and protocol, leave out."""
+    doubts = []
+    if scores and run.other_protocol:
+        doubts.append(
+            f"The record was made with 'protocol: {run.other_protocol}', and its scores are not "
+            "those of this probe. The scores here are the probe's own, on the test split alone."
+        )
+    if scores and scores["test_score"] == 1 and layer != run.record["selected_layer"]:
+        doubts.append(
+            f"Layer {layer} gets every test clip right, so its interval has no width. Its score "
+            "on new clips can still be lower."
+        )
+    return doubts

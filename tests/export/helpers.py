@@ -1,0 +1,84 @@
+"""Small results folders, made in this process, and short ways to use an export."""
+
+import csv
+import re
+import sys
+from contextlib import chdir
+
+import numpy as np
+import pytest
+
+from atlas.cli.main import main
+from atlas.config import parse_config
+from atlas.report.progress import Display
+from atlas.stages.cell import run_cell
+from atlas.stages.clips import list_dataset
+from tests.encoders.helpers import sound
+from tests.sounds import write_wav
+
+RECORD = "records/enc/set.json"
+STORE = "activations/enc/set/clean.zarr"
+CLIPS = "datasets/set/clips.csv"
+PLACES = {
+    "record.json": RECORD,
+    "clean.zarr": STORE,
+    "clips.csv": CLIPS,
+    "skipped.csv": "datasets/set/skipped.csv",
+}
+
+
+def make_results(folder, checkpoint, audio, window="padded", dataset=None, **settings):
+    """Lay out what select leaves of the encoder 'enc' on the dataset 'set'."""
+    given = {
+        "precision": "float32",
+        "bootstrap": {"resamples": 100},
+        "probe": {"c": 0.5, "folds": 2},
+        "encoders": [{"name": "enc", "checkpoint": str(checkpoint), "whisper_window": window}],
+        "datasets": [{"name": "set", "path": str(audio), **(dataset or {})}],
+    }
+    config = parse_config(given | settings, "test")
+    run_cell(config, list_dataset(config.datasets[0]), folder, "cpu", Display(quiet=True))
+    for name, place in PLACES.items():
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).rename(folder / place)
+    return folder
+
+
+def make_table(folder, labels, seconds=(), rate=22050):
+    """Write a stereo clip for each label. `seconds` gives the lengths of the first few."""
+    rows = []
+    for row, label in enumerate(labels):
+        length = seconds[row] if row < len(seconds) else 0.1 + 0.01 * row
+        channels = np.stack([sound(length, rate, row), sound(length, rate, row + 100)], axis=1)
+        rows.append([write_wav(folder / f"{row}.wav", channels, rate).name, label])
+    return write_table(folder / "clips.csv", ["path", "label"], rows)
+
+
+def write_table(path, header, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def read_rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def run_card(folder):
+    """Run the card's one block of code, and return the names that it defines."""
+    (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
+    assert "atlas" not in code
+    names = {}
+    with chdir(folder):
+        exec(code, names)
+    return names
+
+
+def command(*arguments):
+    """Run audio-atlas in this process, and return its exit status."""
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as stopped:  # noqa: PT012
+        patch.setattr(sys, "argv", ["audio-atlas", *map(str, arguments)])
+        patch.setattr("signal.signal", lambda *_: None)
+        main()
+    return stopped.value.code
