@@ -36,6 +36,7 @@ TEXT_KEYS = (
     "revision",
     "path",
     "label",
+    "target",
 )
 OCTAL = re.compile(r"0\d")
 NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
@@ -70,6 +71,7 @@ def _derived_name(text: str) -> str:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Text = Annotated[str, Field(min_length=1)]
+Weights = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=1, max_length=100)]
 
 
 class Section(BaseModel):
@@ -108,6 +110,7 @@ class DatasetConfig(Section):
     name: Name = ""
     path: Text
     label: Text | None = None
+    target: Text | None = None
     task: Literal["classify", "transcribe"] | None = None
     metric: Literal["accuracy", "macro_f1"] | None = None
     max_seconds: float | None = Field(default=None, ge=MIN_SECONDS, le=MAX_SECONDS)
@@ -140,10 +143,29 @@ class BootstrapConfig(Section):
     resamples: int = Field(default=2000, ge=100, le=100_000)
 
 
+class SimilarityConfig(Section):
+    max_clips: int = Field(default=2048, ge=4, le=16384)
+
+
+class SeparabilityConfig(Section):
+    ridge: float = Field(default=0.1, gt=0)
+    units: int = Field(default=8, ge=2)
+
+
+class JudgingConfig(Section):
+    draws: int = Field(default=20, ge=1, le=1000)
+
+
+class PruningConfig(Section):
+    tolerances: Weights = [0.0, 0.005, 0.01, 0.02, 0.05]
+    cost_weights: Weights = [0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]
+
+
 class Config(Section):
     output: Text = "results"
     cache: Text | None = None
     precision: Literal["mixed", "float32"] = "mixed"
+    protocol: Literal["holdout", "paper", "folds"] = "holdout"
     seed: int = Field(default=0, ge=0, lt=2**32)
     max_skipped: float = Field(default=0.1, ge=0, le=1)
     test_fraction: float = Field(default=0.2, gt=0, lt=1)
@@ -154,6 +176,10 @@ class Config(Section):
     probe: ProbeConfig = ProbeConfig()
     selection: SelectionConfig = SelectionConfig()
     bootstrap: BootstrapConfig = BootstrapConfig()
+    similarity: SimilarityConfig = SimilarityConfig()
+    separability: SeparabilityConfig = SeparabilityConfig()
+    judging: JudgingConfig = JudgingConfig()
+    pruning: PruningConfig = PruningConfig()
 
     @field_validator("encoders", "datasets", mode="before")
     @classmethod

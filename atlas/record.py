@@ -13,7 +13,7 @@ def build_record(
     encoder: str, dataset: str, corpus: Json, geometry: Json, probes: Json, selection: Json
 ) -> Json:
     layer, final = selection["selected_layer"], selection["picks"]["final"]
-    validation, test = probes["validation"], probes["test"]
+    validation, test, outcome = probes["validation"], probes["test"], selection["outcome"]
     layers = [
         {
             "layer": n,
@@ -41,19 +41,38 @@ def build_record(
         "final_layer": final,
         "method": selection["method"],
         "proposal": selection["method"] in WITHOUT_LABELS,
-        "gain": test and test["scores"][layer] - test["scores"][final],
-        "gain_interval": test and test["differences"][layer][final],
+        "protocol": probes["settings"]["protocol"],
+        "score": outcome and outcome["score"],
+        "score_interval": outcome and [outcome["score_low"], outcome["score_high"]],
+        "gain": outcome and outcome["gain"],
+        "gain_interval": outcome and [outcome["gain_low"], outcome["gain_high"]],
+        "folds": _folds(probes, selection),
         "as_good_layers": as_good,
         "better_layers": better,
         "validated_by": probes["validated_by"],
         "clips": corpus["clips"],
         "splits": corpus["splits"],
-        "warnings": corpus["warnings"] + _doubts(corpus, probes, selection),
+        "scored_clips": test["clips"] if test else 0,
+        "warnings": probes["warnings"] + corpus["warnings"] + _doubts(corpus, probes, selection),
         "selectors": selection["picks"],
         "layers": layers,
         "checkpoint": selection["checkpoint"],
         "settings": {key: value for part in settings for key, value in part.items()},
     }
+
+
+def _folds(probes: Json, selection: Json) -> list[Json] | None:
+    if probes["settings"]["protocol"] != "folds":
+        return None
+    return [
+        {
+            "fold": scored["fold"],
+            "selected_layer": chosen["selected_layer"],
+            "score": scored["test"][chosen["selected_layer"]],
+            "final_score": scored["test"][-1],
+        }
+        for scored, chosen in zip(probes["rounds"], selection["rounds"], strict=True)
+    ]
 
 
 def _rivals(validation: Json | None, layer: int) -> tuple[list[int] | None, list[int] | None]:
@@ -70,7 +89,11 @@ def _doubts(corpus: Json, probes: Json, selection: Json) -> list[str]:
         return []
     validation, test = probes["validation"], probes["test"]
     doubts = _test_doubts(test, selection["selected_layer"])
-    if test and (absent := corpus["classes_not_in_test"]):
+    if (
+        test
+        and probes["settings"]["protocol"] == "holdout"
+        and (absent := corpus["classes_not_in_test"])
+    ):
         doubts.append(f"No test clip has the class {examples(map(repr, absent))}.")
     if validation and validation["clips"] < FEW_HELD_OUT:
         doubts.append(f"Layers were compared on only {validation['clips']} validation clips.")

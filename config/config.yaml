@@ -4,6 +4,8 @@
 output: results      # the results folder
 cache: null          # where pooled vectors are kept; null is OUTPUT/cache. Runs may share one.
 precision: mixed     # mixed uses bfloat16 where the hardware has it; float32 is exact
+protocol: holdout    # the test split chooses nothing. folds rotates the test fold; paper lets the
+                     # held-out clips choose, as the papers' tables do, which flatters the result
 seed: 0              # of splits, folds, few-shot draws and bootstraps
 max_skipped: 0.1     # the run stops if a larger share of a dataset's clips cannot be read
 test_fraction: 0.2   # held out where a dataset has no split of its own
@@ -19,6 +21,7 @@ encoders: []
 #   - name: calls                      # default: the folder's name, or the table's stem
 #     path: calls.csv
 #     label: species                   # the column of labels; default: label
+#     target: phoneme                  # a column for objective alignment; default: k-means units
 #     task: classify                   # needed only if the table also has transcripts
 #     metric: macro_f1                 # default: accuracy, or macro_f1 for CREMA-D
 #     max_seconds: 5                   # default: the whole clip, or a known layout's crop
@@ -44,3 +47,19 @@ selection:
 
 bootstrap:
   resamples: 2000
+
+# The rest is for audit.
+
+similarity:
+  max_clips: 2048   # of train, sampled for CKA; memory grows with its square
+
+separability:
+  ridge: 0.1   # of the Fisher signal, as a share of the layer's mean variance
+  units: 8     # k-means units that stand in for a dataset's target column
+
+judging:
+  draws: 20   # of the labels that a few-label selector sees, at each budget
+
+pruning:
+  tolerances: [0.0, 0.005, 0.01, 0.02, 0.05]                  # of score, for the earliest exit
+  cost_weights: [0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]   # the score that the whole encoder's cost is worth

@@ -16,3 +16,27 @@ wildcard_constraints:
 
 def every_cell(patterns):
     return expand(patterns, encoder=list(plan.encoders), dataset=list(plan.datasets))
+
+
+def audited_cells(wildcards):
+    """Return those that share the job's wildcards.
+
+    Only the main process knows the targets, so every rule that depends on this is a local rule.
+    """
+    cells = plan.audited(workflow.dag_settings.targets)
+    return [
+        (e, d)
+        for e, d in cells
+        if (wildcards.get("encoder", e), wildcards.get("dataset", d)) == (e, d)
+    ]
+
+
+def audited(patterns):
+    """Return an input function: the files of the audited cells that share the job's wildcards."""
+
+    def files(wildcards):
+        cells = audited_cells(wildcards)
+        paths = [str(p).format(encoder=e, dataset=d) for p in patterns for e, d in cells]
+        return list(dict.fromkeys(paths))
+
+    return files

@@ -1,3 +1,30 @@
+from atlas.report.columns import TABLES
+
+# In the order in which a record lists those that it skipped.
+ANALYSES = "cka similarity separability regime baseline retention selectors transfer mixture pruning depths".split()
+
+
+rule digest:
+    localrule: True
+    input:
+        selection=rules.selection.output[0],
+        cost=rules.cost.output[0],
+        **{name: getattr(rules, name).output[0] for name in ANALYSES},
+    output:
+        "metrics/{encoder}/{dataset}/audit.json",
+    params:
+        version=VERSIONS["digest"],
+    log:
+        "logs/digest/{encoder}/{dataset}.log",
+    benchmark:
+        "timings/digest/{encoder}/{dataset}.tsv"
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    script:
+        "../workflow_scripts/depth.py"
+
+
 rule record:
     localrule: True
     input:
@@ -5,6 +32,7 @@ rule record:
         geometry=rules.geometry.output[0],
         probes=rules.probes.output[0],
         selection=rules.selection.output[0],
+        audit=audited(rules.digest.output),  # one file, or none
     output:
         "records/{encoder}/{dataset}.json",
     params:
@@ -37,3 +65,24 @@ rule figure:
         runtime=5,
     script:
         "../workflow_scripts/figure.py"
+
+
+rule tables:
+    localrule: True
+    input:
+        records=audited(rules.record.output),
+        costs=audited(rules.cost.output),
+        analyses=audited([*(getattr(rules, name).output[0] for name in ANALYSES), *rules.selector_summary.output]),
+    output:
+        **{name: f"tables/{name}.csv" for name in TABLES},
+    params:
+        version=VERSIONS["tables"],
+    log:
+        "logs/tables.log",
+    benchmark:
+        "timings/tables.tsv"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    script:
+        "../workflow_scripts/tables.py"

@@ -27,6 +27,7 @@ rule probes:
         "metrics/{encoder}/{dataset}/probes.json",
     params:
         version=VERSIONS["probes"],
+        protocol=settings.protocol,
         c=settings.probe.c,
         folds=settings.probe.folds,
         resamples=settings.bootstrap.resamples,

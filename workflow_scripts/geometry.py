@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
-from atlas.stages.metrics import Cell, make_geometry
+from atlas.stages.arrays import Cell
+from atlas.stages.metrics import make_geometry
 from atlas.workflow.job import job
 
 if TYPE_CHECKING:

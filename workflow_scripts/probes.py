@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
-from atlas.stages.metrics import Cell, make_probes
+from atlas.stages.arrays import Cell
+from atlas.stages.metrics import make_probes
 from atlas.workflow.job import job, title
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ with job(snakemake) as reporter:
         Cell(snakemake.input.store, snakemake.input.clips),
         snakemake.input.corpus,
         snakemake.output[0],
+        protocol=snakemake.params.protocol,
         c=snakemake.params.c,
         folds=snakemake.params.folds,
         resamples=snakemake.params.resamples,

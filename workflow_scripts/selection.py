@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
-from atlas.stages.metrics import Cell, make_selection
+from atlas.stages.arrays import Cell
+from atlas.stages.metrics import make_selection
 from atlas.workflow.job import job
 
 if TYPE_CHECKING:

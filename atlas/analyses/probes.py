@@ -1,8 +1,9 @@
 """Linear probes on every layer, fitted on train alone."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,33 +14,32 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from atlas.analyses.scores import Scores, score_layers
+from atlas.analyses.protocols import Design, Labels, Rows, Scorer
+from atlas.analyses.scores import Scores, score, score_layers
 
 MAX_ITERATIONS = 5000
 
-Rows = NDArray[np.intp]
-
 
 @dataclass(frozen=True)
-class Labels:
-    """One entry for each clip."""
+class Round:
+    """The scores by layer that one test fold chooses with, and is judged by."""
 
-    classes: NDArray[np.intp]  # -1 where there is no label
-    splits: NDArray[np.str_]
-    units: NDArray[np.intp]  # clips of one unit stay on one side of every fold
-
-    def labelled(self, split: str) -> Rows:
-        return np.flatnonzero((self.splits == split) & (self.classes >= 0))
+    fold: str
+    enough_labels: bool
+    validation: list[float] | None
+    test: list[float] | None
 
 
 @dataclass(frozen=True)
 class Probes:
-    validated_by: str | None  # "validation split" or "cross-validation"
+    validated_by: str | None  # "validation split", "cross-validation" or "held-out clips"
     folds: int | None
     enough_labels: bool  # for the validation scores to choose a layer
     validation: Scores | None
     test: Scores | None
     unconverged: list[int]  # layers
+    rounds: list[Round]
+    predictions: list[list[int]]  # by layer, the class of each of `Design.tested`
 
 
 def fit_probe(vectors: NDArray, classes: NDArray, c: float) -> Pipeline:
@@ -66,10 +66,45 @@ def cross_validation(labels: Labels, folds: int, seed: int) -> tuple[list[tuple[
     return pairs, bool(pairs and sizes.min() >= folds and spreads.min() >= 2)
 
 
+@dataclass(frozen=True)
+class _Fits:
+    """The probes that one split needs."""
+
+    pairs: list[tuple[Rows, Rows]]  # the rows to fit on, and the rows to predict
+    validation: Rows
+    test: Rows
+    validated_by: str | None
+    folds: int | None = None
+    enough_labels: bool = True
+
+
+def _plan_fits(labels: Labels, protocol: str, folds: int, seed: int) -> _Fits:
+    train, validation, test = map(labels.labelled, ("train", "validation", "test"))
+    last = train, np.union1d(validation, test)
+    if protocol == "paper":
+        return _Fits([last], test, test, "held-out clips")
+    if len(validation):
+        return _Fits([last], validation, test, "validation split")
+    pairs, enough = cross_validation(labels, folds, seed)
+    validation = np.sort(np.concatenate([validation, *(held for _, held in pairs)]))
+    way = "cross-validation" if pairs else None
+    return _Fits([*pairs, last], validation, test, way, len(pairs) or None, enough)
+
+
+@contextmanager
+def steady_fits() -> Iterator[None]:
+    """Fit with one BLAS thread, which gives one result on any number of cores.
+
+    scikit-learn warns of slow convergence and of tiny classes. The record reports both.
+    """
+    with warnings.catch_warnings(action="ignore", category=UserWarning), threadpool_limits(1):
+        yield
+
+
 def probe_layers(
     read: Callable[[int], NDArray],
     count: int,
-    labels: Labels,
+    design: Design,
     *,
     metric: str,
     c: float,
@@ -80,45 +115,50 @@ def probe_layers(
     progress: Callable[[float, float], None] | None = None,
 ) -> Probes:
     """Probe layers 0 to `count` - 1. `read` gives a layer's (clips, width) vectors."""
-    train, validation, test = map(labels.labelled, ("train", "validation", "test"))
-    if not len(train):
-        return Probes(None, None, False, None, None, [])
-    pairs, enough = ([], True) if len(validation) else cross_validation(labels, folds, seed)
-    if pairs:
-        validation = np.sort(np.concatenate([held for _, held in pairs]))
-    held_out = np.setdiff1d(np.concatenate([validation, test]), train)
+    classes, units = design.main.classes, design.main.units
+    if not len(design.main.labelled("train")):
+        return Probes(None, None, False, None, None, [], [], [])
+    # The main split comes last. But for protocol 'folds', it is also the one round.
+    splits = [*design.rounds.values(), *([design.main] if design.protocol == "folds" else [])]
+    plans = [_plan_fits(labels, design.protocol, folds, seed) for labels in splits]
 
     def predict(layer: int) -> tuple[NDArray, bool]:
-        vectors, predicted, converged = read(layer), np.full(len(labels.classes), -1), True
-        for fit, held in [*pairs, (train, held_out)]:
-            if len(held):
-                probe = fit_probe(vectors[fit], labels.classes[fit], c)
-                predicted[held] = probe.predict(vectors[held].astype(np.float64))
-                converged &= probe[-1].n_iter_.max() < MAX_ITERATIONS
+        vectors, predicted, converged = read(layer), np.full((len(plans), len(classes)), -1), True
+        for plan, out in zip(plans, predicted, strict=True):
+            for fit, held in plan.pairs:
+                if len(held):
+                    probe = fit_probe(vectors[fit], classes[fit], c)
+                    out[held] = probe.predict(vectors[held].astype(np.float64))
+                    converged &= probe[-1].n_iter_.max() < MAX_ITERATIONS
         return predicted, converged
 
     results = []
-    # One thread for each layer is faster than a threaded BLAS, and gives one result on any count.
-    # scikit-learn warns of slow convergence and of tiny classes. The result reports both.
-    quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
-    with quiet, threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+    with steady_fits(), ThreadPoolExecutor(threads) as pool:  # a thread for each layer
         for result in pool.map(predict, range(count)):
             results.append(result)
             if progress:
                 progress(len(results), count)
-    predictions = np.array([predicted for predicted, _ in results])
+    predictions = np.stack([predicted for predicted, _ in results], axis=1)  # plan, layer, clip
 
-    def scores(rows: Rows) -> Scores | None:
-        truth, units = labels.classes[rows], labels.units[rows]
+    def plain_scores(number: int, rows: Rows) -> list[float] | None:
         if not len(rows):
             return None
-        return score_layers(truth, predictions[:, rows], units, metric, resamples, seed)
+        predicted = predictions[number][:, rows]
+        return score(classes[rows], predicted, np.ones(len(rows)), metric).tolist()
 
+    main, (tested, round_of) = plans[-1], design.tested()
+    on_test, rows = predictions[round_of, :, tested].T, main.validation
+    on_validation = classes[rows], predictions[-1][:, rows], units[rows]
     return Probes(
-        validated_by="cross-validation" if pairs else "validation split" if enough else None,
-        folds=len(pairs) or None,
-        enough_labels=enough,
-        validation=scores(validation),
-        test=scores(test),
+        validated_by=main.validated_by,
+        folds=main.folds,
+        enough_labels=main.enough_labels,
+        validation=score_layers(*on_validation, metric, resamples, seed) if len(rows) else None,
+        test=Scorer(design, metric, resamples, seed).scores(on_test) if len(tested) else None,
         unconverged=[layer for layer, (_, converged) in enumerate(results) if not converged],
+        rounds=[
+            Round(fold, p.enough_labels, plain_scores(n, p.validation), plain_scores(n, p.test))
+            for n, (fold, p) in enumerate(zip(design.rounds, plans, strict=False))
+        ],
+        predictions=on_test.tolist(),
     )

@@ -35,27 +35,57 @@ def score(truth: NDArray, predictions: NDArray, weights: NDArray, metric: str) -
     return (2 * hits / involved.clip(1)).sum(axis=1) / np.count_nonzero(involved, axis=1)
 
 
-def score_layers(
-    truth: NDArray, predictions: NDArray, units: NDArray, metric: str, resamples: int, seed: int
-) -> Scores:
-    """Score, and resample whole units where there are enough. Every layer sees the same draws."""
-    distinct, member_of = np.unique(units, return_inverse=True)
-    by_group = ENOUGH_UNITS <= len(distinct) < len(truth)
-    count = len(distinct) if by_group else len(truth)
+def resample(
+    truth: NDArray,
+    predictions: NDArray,
+    units: NDArray,
+    metric: str,
+    resamples: int,
+    seed: int,
+    folds: NDArray | None = None,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], bool]:
+    """Return the scores, their (resamples, layers) draws, and whether groups were resampled.
+
+    Every layer sees the same draws. With `folds`, a score is the mean over the folds, and each
+    fold is resampled by itself.
+    """
+    folds = np.zeros(len(truth), int) if folds is None else folds
+    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    counts = [len(np.unique(units[rows])) for rows in parts]
+    by_group = min(counts) >= ENOUGH_UNITS and sum(counts) < len(truth)
     rng = np.random.default_rng(seed)
-    draws = np.empty((resamples, len(predictions)))
-    for draw in draws:
-        times = np.bincount(rng.integers(count, size=count), minlength=count)
-        draw[:] = score(truth, predictions, times[member_of] if by_group else times, metric)
+    scores, draws = np.zeros(len(predictions)), np.zeros((resamples, len(predictions)))
+    for rows in parts:
+        true, predicted = truth[rows], predictions[:, rows]
+        distinct, member_of = np.unique(units[rows] if by_group else rows, return_inverse=True)
+        count = len(distinct)
+        scores += score(true, predicted, np.ones(len(rows)), metric)
+        for draw in draws:
+            times = np.bincount(rng.integers(count, size=count), minlength=count)
+            draw += score(true, predicted, times[member_of], metric)
+    return scores / len(parts), draws / len(parts), by_group
+
+
+def score_layers(
+    truth: NDArray,
+    predictions: NDArray,
+    units: NDArray,
+    metric: str,
+    resamples: int,
+    seed: int,
+    folds: NDArray | None = None,
+) -> Scores:
+    scores, draws, by_group = resample(truth, predictions, units, metric, resamples, seed, folds)
     return Scores(
         clips=len(truth),
-        units=len(distinct),
+        units=len(np.unique(units)),
         resampled="groups" if by_group else "clips",
-        scores=score(truth, predictions, np.ones(len(truth)), metric).tolist(),
-        intervals=_interval(draws),
-        differences=[_interval(layer[:, None] - draws) for layer in draws.T],
+        scores=scores.tolist(),
+        intervals=interval(draws),
+        differences=[interval(layer[:, None] - draws) for layer in draws.T],
     )
 
 
-def _interval(draws: NDArray) -> list[list[float]]:
+def interval(draws: NDArray) -> list[list[float]]:
+    """Return the interval of each column of (resamples, columns) draws."""
     return np.percentile(draws, [50 - LEVEL / 2, 50 + LEVEL / 2], axis=0).T.tolist()

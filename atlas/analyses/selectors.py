@@ -1,7 +1,7 @@
-"""The rules that choose a layer. None of them is given anything of the test split."""
+"""The rules that choose a layer. But for a `Peek`, none is given anything of the test split."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ GEOMETRY_WEIGHT = 0.3
 TIE = 1e-9
 
 Picks = dict[str, int | None]  # None where a selector lacks the labels that it needs
+# Protocol 'paper': from a layer and some train rows, the held-out score of a probe fitted on them.
+Peek = Callable[[int, NDArray], float]
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,10 @@ class Budget:
 
     shots: int
     labels: int  # in all; a class may have fewer than `shots`
-    measure: str  # "accuracy", or "evidence" scaled to 0-1 where there is one label per class
+    # Leave-one-out "accuracy"; "evidence" scaled to 0-1 with one label per class; or "held-out".
+    measure: str
     scores: list[float]  # by layer
+    evidence: list[float]
     picks: Picks
 
 
@@ -62,6 +66,7 @@ def run_selectors(
     *,
     shots: int,
     seed: int,
+    peek: Peek | None = None,
 ) -> Selection:
     """train_layers: each layer's (train clips, width) vectors. classes: -1 without a label."""
     final = len(geometry.geometry_score) - 1
@@ -77,31 +82,42 @@ def run_selectors(
     if not len(labelled):
         return Selection(picks, None, [])
 
-    draws = {s: draw_shots(classes, units, s, seed) for s in sorted({*BUDGETS, shots})}
-    evidence, handicap = [], []
-    judged: dict[int, list[tuple[float, float]]] = {s: [] for s in draws}
-    for vectors in train_layers:
+    draws = [(s, draw_shots(classes, units, s, seed)) for s in sorted({*BUDGETS, shots})]
+    draws.append((len(labelled), labelled))
+    *budgets, whole = try_budgets(train_layers, classes, geometry.geometry_score, draws, peek)
+    picks |= next(budget.picks for budget in budgets if budget.shots == shots)
+    return Selection(picks | {"evidence": whole.picks["evidence"]}, whole.evidence, budgets)
+
+
+def try_budgets(
+    train_layers: Iterable[NDArray],
+    classes: NDArray,
+    geometry_score: Sequence[float],
+    draws: Sequence[tuple[int, NDArray]],
+    peek: Peek | None = None,
+) -> list[Budget]:
+    """Run the few-label selectors on each draw, which is a count of shots and its train rows."""
+    distinct = {rows.tobytes(): rows for _, rows in draws}  # large budgets take every label
+    judged: dict[bytes, list[tuple[float, float]]] = {key: [] for key in distinct}
+    handicap = []
+    for layer, vectors in enumerate(train_layers):
         x = StandardScaler().fit_transform(vectors.astype(np.float64))
         # With one label per class, no layer has more evidence than one that never varies.
         handicap.append(0 if np.ptp(vectors, axis=0).any() else np.inf)
-        evidence.append(LinearFit(x[labelled], classes[labelled]).evidence())
-        for s, rows in draws.items():
+        for key, rows in distinct.items():
             fit = LinearFit(x[rows], classes[rows])
-            judged[s].append((fit.leave_one_out(), fit.evidence()))
+            judged[key].append((peek(layer, rows) if peek else fit.leave_one_out(), fit.evidence()))
 
     budgets = []
-    for s, rows in draws.items():
-        accuracies, evidences = np.array(judged[s]).T
-        one_each = len(rows) == len(set(classes[rows]))
-        scores = min_max(evidences) if one_each else accuracies
-        chosen = few_shot_picks(scores - handicap, geometry.geometry_score)
-        if s == shots:
-            picks |= chosen
-        measure = "evidence" if one_each else "accuracy"
-        chosen["evidence"] = best(evidences - handicap)
-        budgets.append(Budget(s, len(rows), measure, scores.tolist(), chosen))
-    picks["evidence"] = best(np.subtract(evidence, handicap))
-    return Selection(picks, evidence, budgets)
+    for shots, rows in draws:
+        scores, evidence = np.array(judged[rows.tobytes()]).T
+        measure = "held-out" if peek else "accuracy"
+        if not peek and len(rows) == len(set(classes[rows])):
+            measure, scores = "evidence", min_max(evidence)
+        picks = few_shot_picks(scores - handicap, geometry_score)
+        picks["evidence"] = best(evidence - handicap)
+        budgets.append(Budget(shots, len(rows), measure, scores.tolist(), evidence.tolist(), picks))
+    return budgets
 
 
 def default_method(picks: Picks, enough_labels: bool) -> str:

@@ -14,18 +14,17 @@ from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, read_json
 from atlas.report.progress import Display, plain_console, printable
 from atlas.report.terminal import show_record
-from atlas.workflow.plan import check_output, take_lock
+from atlas.workflow.plan import Cell, audit_file, check_output, take_lock
 from atlas.workflow.runner import find_profile, run_workflow
 
-TARGETS = ("select",)
+TARGETS = ("select", "audit")
 # With these, what Snakemake prints is the answer, and no job runs.
 REPORTING_FLAGS = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "-S"}
 REPORTING_FLAGS |= {"--list", "-l", "--list-rules", "--help", "-h", "--version", "--lint"}
 
-Cell = tuple[str, str]  # an encoder's name and a dataset's
 
-
-def select(request: Request, profile: str | None, dry_run: bool, as_json: bool) -> None:
+def add(target: str, request: Request, profile: str | None, dry_run: bool, as_json: bool) -> None:
+    """Add a request to its results folder, and run `target` on it."""
     output, profile_folder = Path(absolute(request.output)), find_profile(profile)
     file = output / "config.yaml"
     _check(merge(request, file))  # a mistake then leaves no trace in DIR
@@ -36,6 +35,9 @@ def select(request: Request, profile: str | None, dry_run: bool, as_json: bool) 
         for note in merged.notes:
             Display().note(note)
         targets = [str(path) for cell in cells for path in (_record(cell), _figure(cell))]
+        audited = [c for c in cells if (output / audit_file(c)).exists()]
+        if audited := [*audited, *(asked if target == "audit" else [])]:
+            targets += ["tables", *(str(audit_file(cell)) for cell in audited)]
         flags = ["--directory", str(output), *(["--dry-run"] if dry_run else [])]
         config = _only(merged.config, cells)
         try:
@@ -99,7 +101,8 @@ def _finished_cells(merged: Merged, output: Path) -> list[Cell]:
 
     encoders = [e.name for e in config.encoders if present(e.name, e.checkpoint)]
     datasets = [d.name for d in config.datasets if present(d.name, d.path)]
-    return [cell for cell in product(encoders, datasets) if (output / _record(cell)).exists()]
+    cells = product(encoders, datasets)
+    return [c for c in cells if any((output / file(c)).exists() for file in (_record, audit_file))]
 
 
 def _only(config: Json, cells: Sequence[Cell]) -> Json:
@@ -133,3 +136,5 @@ def _show_records(output: Path, cells: Sequence[Cell], as_json: bool) -> None:
         show_record(record, console)
         console.print(printable(f"Record: {output / _record(cell)}"))
         console.print(printable(f"Plot:   {output / _figure(cell)}"))
+    if any(record["audit"] for record in records):
+        console.print(printable(f"\nTables: {output / 'tables'}"))

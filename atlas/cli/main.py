@@ -48,8 +48,10 @@ def top(
     """Find which layer of a frozen audio encoder to read for your own audio."""
 
 
-@app.command()
-def select(
+@app.command("audit", help="Select, then run every analysis of the depth study.")
+@app.command("select", help="Say which layer to read, what that gains, and how sure it is.")
+def add(
+    context: typer.Context,
     audio: Annotated[str, Argument(metavar="AUDIO", help="A folder, or a CSV or TSV table.")],
     encoders: Annotated[
         list[str],
@@ -86,7 +88,6 @@ def select(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say which layer to read, what that gains, and how sure it is."""
     request = Request(
         audio=audio,
         encoders=encoders,
@@ -99,7 +100,7 @@ def select(
         whisper_window=whisper_window,
         assignments=assignments or (),
     )
-    commands.select(request, profile, dry_run, as_json)
+    commands.add(str(context.info_name), request, profile, dry_run, as_json)
 
 
 @app.command()
@@ -107,7 +108,9 @@ def run(
     configfile: Annotated[str, Option(metavar="FILE", help="Names the encoders and datasets.")],
     words: Annotated[
         list[str] | None,
-        Argument(metavar="[TARGET] [-- SNAKEMAKE ARGS]", help="TARGET is select, the default."),
+        Argument(
+            metavar="[TARGET] [-- SNAKEMAKE ARGS]", help="TARGET is select, or audit, the default."
+        ),
     ] = None,
     profile: Profile = None,
     dry_run: DryRun = False,
@@ -115,7 +118,7 @@ def run(
 ) -> None:
     """Run every encoder of a config file on every dataset of it."""
     words = words or []
-    target = words.pop(0) if words and not words[0].startswith("-") else "select"
+    target = words.pop(0) if words and not words[0].startswith("-") else "audit"
     commands.run(target, configfile, words, profile, dry_run, as_json)
 
 

@@ -106,6 +106,7 @@ def check_corpus(
             sha256=facts.sha256,
             fold=entry.fold,
             unit=unit,
+            target=entry.target,
         )
         for entry, (_, facts), unit in zip(entries, readable, units, strict=True)
     ]

@@ -26,6 +26,7 @@ class Clip:
     sha256: str
     fold: str
     unit: int  # shared by clips that must stay together: one group, or identical audio
+    target: str = ""
 
 
 COLUMNS = [field.name for field in fields(Clip)]

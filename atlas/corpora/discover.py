@@ -10,11 +10,13 @@ from atlas.errors import InputError
 from atlas.files import StrPath
 
 
-def list_corpus(path: StrPath, label: str | None = None, task: str | None = None) -> Listing:
+def list_corpus(
+    path: StrPath, label: str | None = None, task: str | None = None, target: str | None = None
+) -> Listing:
     """List the clips of a folder or a table, without opening them."""
     path = Path(path).absolute()
     try:
-        listing = _list(path, label)
+        listing = _list(path, label, target)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}.") from error
     for entry in listing.entries:
@@ -31,13 +33,15 @@ def list_corpus(path: StrPath, label: str | None = None, task: str | None = None
     return listing
 
 
-def _list(path: Path, label: str | None) -> Listing:
+def _list(path: Path, label: str | None, target: str | None) -> Listing:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if not path.is_dir():
         if path.suffix.lower() in AUDIO_SUFFIXES:
             raise InputError(f"{path} is one clip. Name a folder of audio, or a CSV or TSV table.")
-        return list_table(path, label)
+        return list_table(path, label, target)
+    if target:
+        raise InputError(f"{path} is a folder, so it has no target column '{target}'.")
     for by_table in BY_TABLE:
         if listing := by_table(path, label):
             return listing

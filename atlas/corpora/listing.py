@@ -23,6 +23,7 @@ class Entry:
     group: str = ""
     split: str = ""
     fold: str = ""
+    target: str = ""  # what the encoder's objective would call the clip, for alignment
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import csv
 import io
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from os.path import lexists, normpath
 from pathlib import Path
@@ -20,15 +21,18 @@ GROUP_LIKE = ("speaker", "actor", "recording", "session", "subject", "patient")
 Row = dict[str, str]
 
 
-def list_table(table: Path, label: str | None = None) -> Listing:
+def list_table(table: Path, label: str | None = None, target: str | None = None) -> Listing:
     """Read a table of clips. `label` names the column of labels, if that is not 'label'."""
     label_column = _heading(label) if label else "label"
     required = ["path", label_column] if label else ["path"]
+    required += [_heading(target)] if target else []
     header, rows = read_table(table, required, [*COLUMNS, label_column])
     entries: dict[str, tuple[int, Entry]] = {}
     repeated = []
     for line, row in rows:
         entry = _entry(table, line, row, label_column)
+        if target:
+            entry = replace(entry, target=_tidy(row[_heading(target)]))
         first_line, first = entries.setdefault(normpath(entry.path), (line, entry))
         if first_line != line:
             if _claims(first) != _claims(entry):
@@ -165,4 +169,4 @@ def _entry(table: Path, line: int, row: Row, label_column: str) -> Entry:
 
 
 def _claims(entry: Entry) -> tuple[str, ...]:
-    return entry.label, entry.transcript, entry.group, entry.split, entry.fold
+    return entry.label, entry.transcript, entry.group, entry.split, entry.fold, entry.target

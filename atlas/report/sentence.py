@@ -25,14 +25,16 @@ def summary(record: Json) -> str:
         )
     lead = f"Proposal by '{record['method']}': read" if record["proposal"] else "Read"
     sentences = [f"{lead} {chosen}{_outcome(record)}."]
+    if record["protocol"] == "paper":
+        sentences.append("By protocol 'paper', these clips also chose it, which flatters it.")
     if (record["settings"]["method"], record["method"]) == ("auto", "evidence"):
         sentences.append(
             "It was chosen by evidence, since a class has too few labels or groups to "
             "cross-validate."
         )
-    if 0 < record["splits"]["test"]["labelled"] < FEW_HELD_OUT:
+    if 0 < record["scored_clips"] < FEW_HELD_OUT:
         sentences.append("With so few test clips, these figures are rough.")
-    if record["gain_interval"] and layer != final:
+    if record["gain_interval"] and (layer != final or record["folds"]):
         low, high = record["gain_interval"]
         if high < 0:
             sentences.append("On test, the final layer is better beyond the noise.")
@@ -45,9 +47,12 @@ def _outcome(record: Json) -> str:
     if record["gain"] is None:
         return ""
     layer, scores = record["selected_layer"], record["layers"]
-    score = f"{METRIC_NAMES[record['metric']]} {scores[layer]['test_score']:.2f}"
-    if layer == record["final_layer"]:
-        low, high = scores[layer]["test_interval"]
+    score = f"{METRIC_NAMES[record['metric']]} {record['score']:.2f}"
+    if folds := record["folds"]:
+        picks = ", ".join(str(fold["selected_layer"]) for fold in folds)
+        score = f"chosen anew in each of {len(folds)} folds ({picks}), mean {score}"
+    elif layer == record["final_layer"]:
+        low, high = record["score_interval"]
         return f", the final layer: {score} (interval {low:.2f} to {high:.2f})"
     low, high = record["gain_interval"]
     return (

@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 
 from atlas.files import Json
+from atlas.report.findings import findings
 from atlas.report.progress import printable
 from atlas.report.sentence import METRIC_NAMES, title
 
@@ -17,6 +18,11 @@ COLUMNS = [
     ("isotropy", "isotropy", "{:.3f}"),
     ("geometry", "geometry_score", "{:.2f}"),
 ]
+WAYS = {
+    "cross-validation": "validation is by cross-validation inside train",
+    "validation split": "validation is on the validation split",
+    "held-out clips": "validation and test are both on all held-out clips",
+}
 
 
 def show_record(record: Json, console: Console) -> None:
@@ -28,6 +34,8 @@ def show_record(record: Json, console: Console) -> None:
     for warning in record["warnings"]:
         console.print(printable(f"Warning: {warning}"), style="yellow")
     console.print(record["summary"], style="bold")
+    for line in findings(record) if record["audit"] else ():
+        console.print(printable(line))
 
 
 def _basis(record: Json) -> str:
@@ -37,9 +45,9 @@ def _basis(record: Json) -> str:
     if record["settings"]["max_seconds"]:
         text += f" At most {record['settings']['max_seconds']:g} s of each is read."
     if record["validated_by"]:
-        text += f"\nScores are {METRIC_NAMES[record['metric']]}; validation is the "
-        cross = record["validated_by"] == "cross-validation"
-        text += "cross-validation inside train." if cross else "validation split."
+        text += f"\nScores are {METRIC_NAMES[record['metric']]}; {WAYS[record['validated_by']]}."
+    if record["folds"]:
+        text += f" A test score is the mean over {len(record['folds'])} folds."
     return text
 
 

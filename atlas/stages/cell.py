@@ -9,10 +9,11 @@ from atlas.corpora.listing import Listing
 from atlas.encoders.presets import locate
 from atlas.files import Json, read_json
 from atlas.report.progress import Reporter
+from atlas.stages.arrays import Cell
 from atlas.stages.checkpoint import make_checkpoint
 from atlas.stages.clips import make_clips
 from atlas.stages.extract import make_store
-from atlas.stages.metrics import Cell, make_geometry, make_probes, make_selection
+from atlas.stages.metrics import make_geometry, make_probes, make_selection
 from atlas.stages.record import make_record
 
 
@@ -60,6 +61,7 @@ def run_cell(
         cell,
         corpus,
         probes,
+        protocol=config.protocol,
         **config.probe.model_dump(),
         resamples=config.bootstrap.resamples,
         seed=seed,
@@ -70,5 +72,5 @@ def run_cell(
         cell, geometry, probes, selection, method=choice.method, shots=choice.shots, seed=seed
     )
     parts = {"corpus": corpus, "geometry": geometry, "probes": probes, "selection": selection}
-    make_record(encoder.name, dataset, record, **parts)
+    make_record(encoder.name, dataset, record, audit=(), **parts)
     return read_json(record), cell

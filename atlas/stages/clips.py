@@ -19,7 +19,7 @@ def with_choices(listing: Listing, metric: str | None, max_seconds: float | None
 
 
 def list_dataset(dataset: DatasetConfig) -> Listing:
-    listing = list_corpus(dataset.path, dataset.label, dataset.task)
+    listing = list_corpus(dataset.path, dataset.label, dataset.task, dataset.target)
     return with_choices(listing, dataset.metric, dataset.max_seconds)
 
 

@@ -1,56 +1,18 @@
 """From a store and its clip list to geometry.json, probes.json and selection.json."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, fields
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from atlas.analyses.geometry import Geometry, measure_geometry
-from atlas.analyses.probes import Labels, probe_layers
-from atlas.analyses.selectors import default_method, run_selectors
-from atlas.corpora.clips import read_clips
+from atlas.analyses.probes import probe_layers, steady_fits
+from atlas.analyses.protocols import Labels
+from atlas.analyses.selectors import Picks, Selection, default_method, run_selectors
 from atlas.errors import InputError
-from atlas.files import Json, StrPath, read_json, write_json
+from atlas.files import Json, StrPath, read_json
 from atlas.report.progress import Reporter
-from atlas.stores.activations import open_store
-
-
-class Cell:
-    """One encoder on one dataset, as arrays.
-
-    Rows are ordered by their content, so that the order of a table changes no fold or draw.
-    """
-
-    def __init__(self, store: StrPath, clips: StrPath) -> None:
-        self.store, rows = open_store(store), read_clips(clips)
-        if self.store.clip_ids != [clip.clip_id for clip in rows]:
-            raise InputError(
-                f"{store} does not hold the clips of {clips}. Delete it and run again."
-            )
-        keys = [(clip.unit, clip.sha256, clip.label) for clip in rows]
-        self.order = sorted(range(len(rows)), key=keys.__getitem__)
-        rows = [rows[row] for row in self.order]
-        self.class_names = sorted({clip.label for clip in rows} - {""})
-        numbers = {name: number for number, name in enumerate(self.class_names)}
-        self.labels = Labels(
-            classes=np.array([numbers.get(clip.label, -1) for clip in rows]),
-            splits=np.array([clip.split for clip in rows]),
-            units=np.array([clip.unit for clip in rows]),
-        )
-        self.train = self.labels.splits == "train"
-
-    def layer(self, layer: int) -> NDArray[np.float32]:
-        return self.store.layer(layer)[self.order]
-
-    def train_layers(self) -> Iterator[NDArray[np.float32]]:
-        return (self.layer(layer)[self.train] for layer in self.store.layers)
-
-    def write(self, path: StrPath, content: Json, **settings: object) -> None:
-        made = self.store.attrs
-        how = {"checkpoint": made["checkpoint"], "settings": made["settings"] | settings}
-        write_json(path, content | how)
+from atlas.stages.arrays import Cell
 
 
 def make_geometry(cell: Cell, out: StrPath, *, concentration_k: int) -> None:
@@ -65,6 +27,7 @@ def make_probes(
     corpus: StrPath,
     out: StrPath,
     *,
+    protocol: str,
     c: float,
     folds: int,
     resamples: int,
@@ -72,11 +35,11 @@ def make_probes(
     threads: int,
     reporter: Reporter,
 ) -> None:
-    metric = read_json(corpus)["metric"]
+    metric, design = read_json(corpus)["metric"], cell.design(protocol)
     probes = probe_layers(
         cell.layer,
         len(cell.store.layers),
-        cell.labels,
+        design,
         metric=metric,
         c=c,
         folds=folds,
@@ -85,8 +48,10 @@ def make_probes(
         threads=threads,
         progress=partial(reporter.progress, f"Probing {title}"),
     )
-    content = {"metric": metric, **asdict(probes)}
-    cell.write(out, content, c=c, folds=folds, resamples=resamples, seed=seed)
+    content = {"metric": metric, "warnings": design.warnings, **asdict(probes)}
+    cell.write(
+        out, content, protocol=design.protocol, c=c, folds=folds, resamples=resamples, seed=seed
+    )
 
 
 def make_selection(
@@ -100,21 +65,50 @@ def make_selection(
     seed: int,
 ) -> None:
     measured, probed = read_json(geometry), read_json(probes)
-    selection = run_selectors(
-        cell.train_layers(),
-        cell.labels.classes[cell.train],
-        cell.labels.units[cell.train],
-        Geometry(**{field.name: measured[field.name] for field in fields(Geometry)}),
-        probed["validation"] and probed["validation"]["scores"],
-        shots=shots,
-        seed=seed,
-    )
-    default = default_method(selection.picks, probed["enough_labels"])
+    scorer = cell.scorer(probed)
+    design = scorer.design
+
+    @steady_fits()
+    def select(labels: Labels, shape: Geometry, validation: list[float] | None) -> Selection:
+        train = labels.splits == "train"
+        return run_selectors(
+            cell.train_layers(labels),
+            labels.classes[train],
+            labels.units[train],
+            shape,
+            validation,
+            shots=shots,
+            seed=seed,
+            peek=cell.peek(probed),
+        )
+
+    shape = Geometry(**{field.name: measured[field.name] for field in fields(Geometry)})
+    selection = select(design.main, shape, probed["validation"] and probed["validation"]["scores"])
+    choice = _choose(selection.picks, method, probed["enough_labels"])
+    rounds = []
+    for labels, scored in zip(design.rounds.values(), probed["rounds"], strict=False):
+        picks = selection.picks
+        if design.protocol == "folds":
+            k = measured["settings"]["concentration_k"]
+            shape = measure_geometry(cell.train_layers(labels), k)
+            picks = select(labels, shape, scored["validation"]).picks
+        chosen = _choose(picks, method, scored["enough_labels"])
+        rounds.append({**chosen, "picks": picks, "geometry_score": shape.geometry_score})
+    outcome = None
+    if probed["test"]:
+        predictions = np.array(probed["predictions"])
+        followed = scorer.follow(predictions, [one["selected_layer"] for one in rounds])
+        outcome = asdict(scorer.outcomes([followed], predictions[-1])[0])
+    content = {**choice, **asdict(selection), "rounds": rounds, "outcome": outcome}
+    cell.write(out, content, protocol=design.protocol, method=method, shots=shots, seed=seed)
+
+
+def _choose(picks: Picks, method: str, enough_labels: bool) -> Json:
+    default = default_method(picks, enough_labels)
     used = default if method == "auto" else method
-    if selection.picks[used] is None:
+    if picks[used] is None:
         raise InputError(
             f"selection.method is '{method}', which needs more labels than the dataset has. "
             f"Set it to 'auto', which here means '{default}'."
         )
-    content = {"method": used, "selected_layer": selection.picks[used], **asdict(selection)}
-    cell.write(out, content, method=method, shots=shots, seed=seed)
+    return {"method": used, "selected_layer": picks[used]}

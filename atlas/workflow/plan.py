@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
@@ -15,6 +16,12 @@ from atlas.errors import InputError, RunError, explain
 from atlas.files import Json, StrPath
 from atlas.stages.clips import list_dataset
 from atlas.workflow.events import Events
+
+Cell = tuple[str, str]  # an encoder's name and a dataset's
+
+
+def audit_file(cell: Cell) -> Path:
+    return Path("metrics", *cell, "audit.json")
 
 
 @contextmanager
@@ -68,13 +75,34 @@ class Plan:
             encoder.checkpoint = locate(encoder.checkpoint)
             self.encoders[encoder.name] = encoder
             self.weights[encoder.name] = signature(encoder.checkpoint)
+        if gone := [d for d in config.datasets if not os.path.exists(absolute(d.path))]:
+            raise InputError(
+                " ".join(
+                    f"The corpus '{d.name}' is missing: {absolute(d.path)} does not exist."
+                    for d in gone
+                )
+                + f" Put the audio there, or change {source}. docs/paper.md says where the "
+                "papers' corpora come from."
+            )
         for dataset in config.datasets:
             dataset.path = absolute(dataset.path)
             self.datasets[dataset.name] = dataset
             self.audio[dataset.name] = list_dataset(dataset).signature()
         Path(self.output).mkdir(parents=True, exist_ok=True)
-        cells = [[encoder, dataset] for encoder in self.encoders for dataset in self.datasets]
-        Events(sys.stderr).send("plan", output=self.output, cells=cells)
+        self.cells: list[Cell] = list(product(self.encoders, self.datasets))
+        self._audited: list[Cell] | None = None
+        Events(sys.stderr).send("plan", output=self.output, cells=self.cells)
+
+    def audited(self, targets: Collection[str]) -> list[Cell]:
+        """Return the cells of the depth study: those asked for, and those audited before."""
+        if self._audited is None:  # settled once, since jobs delete and write these files
+            asked = {Path(self.output, target) for target in targets}
+            files = {cell: Path(self.output, audit_file(cell)) for cell in self.cells}
+            some = [cell for cell, file in files.items() if file in asked or file.exists()]
+            across = any(target.startswith(("tables", "comparisons")) for target in targets)
+            whole = not targets or "audit" in targets or (across and not some)
+            self._audited = self.cells if whole else some
+        return self._audited
 
     def lock(self) -> None:
         with explained():

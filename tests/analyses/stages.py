@@ -9,7 +9,8 @@ import numpy as np
 from atlas.corpora.clips import Clip, write_clips
 from atlas.files import fingerprint, write_json
 from atlas.report.progress import Display
-from atlas.stages.metrics import Cell, make_geometry, make_probes, make_selection
+from atlas.stages.arrays import Cell
+from atlas.stages.metrics import make_geometry, make_probes, make_selection
 from atlas.stages.record import make_record
 from atlas.stores.activations import write_store
 
@@ -41,7 +42,7 @@ def describe(clips, metric):
     }
 
 
-def run_stages(folder, clips, layers, method="auto", metric="accuracy"):
+def run_stages(folder, clips, layers, method="auto", metric="accuracy", protocol="holdout"):
     """Return the content of each JSON file, by its stem."""
     store, table = folder / "clean.zarr", folder / "clips.csv"
     paths = {
@@ -55,7 +56,14 @@ def run_stages(folder, clips, layers, method="auto", metric="accuracy"):
 
     cell = Cell(store, table)
     make_geometry(cell, geometry, concentration_k=2)
-    settings = {"c": 1.0, "folds": 5, "resamples": 300, "seed": 0, "threads": 1}
+    settings = {
+        "protocol": protocol,
+        "c": 1.0,
+        "folds": 5,
+        "resamples": 300,
+        "seed": 0,
+        "threads": 1,
+    }
     make_probes("planted", cell, corpus, probes, reporter=Display(StringIO()), **settings)
     make_selection(cell, geometry, probes, selection, method=method, shots=5, seed=0)
     make_record("encoder", "dataset", folder / "record.json", **paths)

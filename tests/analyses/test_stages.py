@@ -5,7 +5,7 @@ import pytest
 
 from atlas.corpora.clips import write_clips
 from atlas.errors import InputError
-from atlas.stages.metrics import Cell
+from atlas.stages.arrays import Cell
 from tests.analyses.planted import planted_layers
 from tests.analyses.stages import make_clips, run_stages
 
@@ -34,6 +34,9 @@ def test_the_test_split_chooses_nothing(tmp_path, classes, splits, method):
 
     assert first["record"]["method"] == method
     assert first["probes"].pop("test") != second["probes"].pop("test")
+    for files in (first, second):  # the rest of what is measured on test
+        del files["probes"]["predictions"], files["probes"]["rounds"][0]["test"]
+        del files["selection"]["outcome"]
     for name in ("geometry", "probes", "selection"):
         assert first[name] == second[name]
     for key in ("selected_layer", "as_good_layers", "better_layers", "selectors"):

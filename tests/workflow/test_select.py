@@ -62,11 +62,13 @@ def test_plain_snakemake_gives_the_same_record(first, demo_audio, tiny_wav2vec2,
     config = {"output": "out", "encoders": [str(tiny_wav2vec2)], "datasets": [{"path": "tones"}]}
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(config))
     files = ["--snakefile", REPOSITORY / "Snakefile", "--profile", REPOSITORY / "profiles/cpu"]
-    call("snakemake", *files, "--configfile", "mine.yaml", cwd=tmp_path)
+    call("snakemake", "select", *files, "--configfile", "mine.yaml", cwd=tmp_path)
     assert json.loads((tmp_path / "out" / RECORD).read_text()) == first[1]
 
     before = written_at(tmp_path / "out", "records/*/*")
-    done = atlas("run", "--configfile", "mine.yaml", "--json", "--", "--cores", 1, cwd=tmp_path)
+    done = atlas(
+        "run", "select", "--configfile", "mine.yaml", "--json", "--", "--cores", 1, cwd=tmp_path
+    )
     assert json.loads(done.stdout) == [first[1]]
     assert written_at(tmp_path / "out", "records/*/*") == before
 

@@ -1,0 +1,123 @@
+"""Which clips fit, which choose and which score, under each protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from atlas.analyses.scores import Scores, resample, score_layers
+from atlas.limits import MAX_FOLDS
+
+Rows = NDArray[np.intp]
+
+PAPER_WARNING = (
+    "Under protocol 'paper' the held-out clips both choose the layer and score it, which flatters "
+    "the result. Use it to compare with the papers, not to estimate a score on new audio."
+)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One entry for each clip."""
+
+    classes: NDArray[np.intp]  # -1 where there is no label
+    splits: NDArray[np.str_]
+    units: NDArray[np.intp]  # clips of one unit stay on one side of every fold
+
+    def labelled(self, split: str) -> Rows:
+        return np.flatnonzero((self.splits == split) & (self.classes >= 0))
+
+
+@dataclass(frozen=True)
+class Design:
+    protocol: str  # the one that applies, which may not be the one asked for
+    main: Labels  # the split on which the one layer to read is chosen
+    rounds: dict[str, Labels]  # by test fold. Each chooses anew, and a score is their mean.
+    warnings: list[str] = field(default_factory=list)
+
+    def tested(self) -> tuple[Rows, Rows]:
+        """Return the labelled test rows of each round in turn, and the round of each."""
+        rows = [labels.labelled("test") for labels in self.rounds.values()]
+        return np.concatenate(rows), np.repeat(np.arange(len(rows)), list(map(len, rows)))
+
+
+def design(labels: Labels, protocol: str = "holdout", folds: Sequence[str] = ()) -> Design:
+    """folds: each clip's official fold, or '' where it has none."""
+    labelled = labels.classes >= 0
+    if protocol == "holdout" or not labelled.any():
+        return Design("holdout", labels, {"": labels})
+    if protocol == "paper":
+        pooled = replace(labels, splits=np.where(labels.splits == "train", "train", "test"))
+        if len(pooled.labelled("test")):
+            return Design("paper", pooled, {"": pooled}, [PAPER_WARNING])
+        return _instead(labels, protocol, "no held-out clip has a label")
+    column = np.array(folds, dtype=str)
+    names = sorted(set(column[labelled].tolist()) - {""}, key=lambda name: (len(name), name))
+    if not 2 <= len(names) <= MAX_FOLDS:
+        return _instead(labels, protocol, f"it needs 2 to {MAX_FOLDS} folds, not {len(names)}")
+    rounds = {n: replace(labels, splits=np.where(column == n, "test", "train")) for n in names}
+    for name, one in rounds.items():
+        if len(set(one.classes[one.labelled("train")])) < 2:
+            return _instead(labels, protocol, f"without fold {name}, only one class is left")
+    warnings = []
+    _, places = np.unique(column, return_inverse=True)
+    if shared := np.count_nonzero(np.bincount(np.unique([labels.units, places], axis=1)[0]) > 1):
+        warnings.append(f"Groups or recordings in more than one fold can inflate scores: {shared}.")
+    if outside := np.count_nonzero(labelled & (column == "")):
+        warnings.append(f"Labelled clips without a fold are in train for every fold: {outside}.")
+    return Design("folds", labels, rounds, warnings)
+
+
+def _instead(labels: Labels, protocol: str, cause: str) -> Design:
+    warning = f"Protocol '{protocol}' does not apply ({cause}), so 'holdout' was used."
+    return Design("holdout", labels, {"": labels}, [warning])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A test score, and its paired gain over a reference, with their intervals."""
+
+    score: float
+    score_low: float
+    score_high: float
+    gain: float
+    gain_low: float
+    gain_high: float
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores predictions for a design's test rows. Every call sees the same resamples."""
+
+    design: Design
+    metric: str
+    resamples: int
+    seed: int
+
+    def scores(self, predictions: NDArray) -> Scores:
+        """predictions: (candidates, test rows)."""
+        return score_layers(*self._arguments(predictions))
+
+    def draws(self, predictions: NDArray) -> NDArray[np.float64]:
+        """Return the (resamples, candidates) scores."""
+        return resample(*self._arguments(predictions))[1]
+
+    def follow(self, predictions: NDArray, layers: Sequence[int]) -> NDArray:
+        """Return, of (layers, test rows) predictions, those of each round's own layer."""
+        rounds = self.design.tested()[1]
+        return predictions[np.asarray(layers)[rounds], np.arange(len(rounds))]
+
+    def outcomes(self, candidates: Sequence[NDArray], reference: NDArray) -> list[Outcome]:
+        found = self.scores(np.array([*candidates, reference]))
+        return [
+            Outcome(score, low, high, score - found.scores[-1], *found.differences[n][-1])
+            for n, (score, (low, high)) in enumerate(
+                zip(found.scores, found.intervals, strict=True)
+            )
+        ][:-1]
+
+    def _arguments(self, predictions: NDArray) -> tuple:
+        labels, (rows, rounds) = self.design.main, self.design.tested()
+        truth, units = labels.classes[rows], labels.units[rows]
+        return truth, predictions, units, self.metric, self.resamples, self.seed, rounds

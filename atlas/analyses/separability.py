@@ -1,0 +1,77 @@
+"""How far apart a layer holds the classes, and whether that lies where its objective acts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import StandardScaler
+
+SHUFFLES = 5  # that a chance level is the mean of
+
+
+@dataclass(frozen=True)
+class Separability:
+    layer: int
+    fisher: float
+    fisher_chance: float  # with the labels shuffled
+    alignment: float | None
+    alignment_chance: float | None  # with the targets shuffled
+
+
+def between_scatter_root(vectors: NDArray, classes: NDArray) -> NDArray[np.float64]:
+    """Return (classes, width) rows R, such that R'R is the between-class scatter."""
+    x = vectors - vectors.mean(axis=0, dtype=np.float64)
+    rows = [x[classes == kind] for kind in np.unique(classes)]
+    return np.array([part.mean(axis=0) * np.sqrt(len(part) / len(x)) for part in rows])
+
+
+def fisher_signal(vectors: NDArray, classes: NDArray, ridge: float) -> float:
+    """Return tr[(within + tau I)^-1 between], where tau is `ridge` times the mean variance."""
+    total = np.atleast_2d(np.cov(vectors.T, bias=True, dtype=np.float64))
+    root, tau = between_scatter_root(vectors, classes), ridge * np.diag(total).mean()
+    if not np.ptp(vectors, axis=0).any():
+        return 0.0
+    within = total - root.T @ root + tau * np.eye(len(total))
+    return float((root.T * np.linalg.solve(within, root.T)).sum())
+
+
+def target_subspace(vectors: NDArray, targets: NDArray) -> NDArray[np.float64]:
+    """Return (rank, width) orthonormal rows that span the targets' centred means."""
+    _, sizes, axes = np.linalg.svd(between_scatter_root(vectors, targets), full_matrices=False)
+    return axes[sizes > 1e-7 * sizes.max()]
+
+
+def alignment(vectors: NDArray, classes: NDArray, subspace: NDArray) -> float | None:
+    """Return the share of the between-class scatter that lies in the subspace."""
+    root = between_scatter_root(vectors, classes)
+    whole = (root**2).sum()
+    return float(((root @ subspace.T) ** 2).sum() / whole) if whole > 0 else None
+
+
+def proxy_units(vectors: NDArray, count: int, seed: int) -> NDArray[np.intp]:
+    """Cluster clips, without labels, to stand in for the targets of the encoder's objective."""
+    x = StandardScaler().fit_transform(vectors.astype(np.float64))
+    return KMeans(max(2, min(count, len(x) // 5)), n_init=3, random_state=seed).fit_predict(x)
+
+
+def measure_separability(
+    layers: Iterable[NDArray], classes: NDArray, targets: NDArray, ridge: float, seed: int
+) -> list[Separability]:
+    """layers: (clips, width) arrays. classes and targets: -1 where a clip has none."""
+    rng = np.random.default_rng(seed)
+    labelled, aimed = classes >= 0, targets >= 0
+    # The true values come first. Every layer gets the same shuffles.
+    labellings, aims = (
+        [values, *(rng.permutation(values) for _ in range(SHUFFLES))]
+        for values in (classes[labelled], targets[aimed])
+    )
+    rows = []
+    for layer, vectors in enumerate(layers):
+        x = vectors[labelled]
+        fisher, *by_chance = (fisher_signal(x, labels, ridge) for labels in labellings)
+        shares = [alignment(x, labellings[0], target_subspace(vectors[aimed], t)) for t in aims]
+        chance = None if shares[0] is None else float(np.mean(np.array(shares[1:], float)))
+        rows.append(Separability(layer, fisher, float(np.mean(by_chance)), shares[0], chance))
+    return rows

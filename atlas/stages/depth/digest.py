@@ -1,0 +1,45 @@
+"""What a cell's record says of its audit."""
+
+from atlas.files import Json, StrPath, read_json
+from atlas.stages.depth import made_from
+
+
+def digest(*, selection: StrPath, cost: StrPath, **analyses: StrPath) -> Json:
+    chosen, costs = read_json(selection), read_json(cost)
+    found = {name: read_json(path) for name, path in analyses.items()}
+    layer = chosen["selected_layer"]
+
+    def rows(analysis: str, table: str) -> list[Json]:
+        return found[analysis].get(table, [])
+
+    baseline = {row["family"]: row["score"] for row in rows("baseline", "baseline")}
+    mixtures = {row["readout"]: row for row in rows("mixture", "mixture")}
+    regime = next(iter(rows("regime", "regimes")), {})
+    audit = {
+        "cost": costs["cost"][layer],
+        "time_share": costs["time_share"][layer],
+        "baseline_score": baseline.get("combined"),
+        "prefix_mixture_score": mixtures.get("prefix", {}).get("score"),
+        "full_mixture_score": mixtures.get("full", {}).get("score"),
+        "retention": {
+            row["family"]: row["r2"]
+            for row in rows("retention", "retention")
+            if row["layer"] == layer
+        },
+        "regime": regime.get("regime"),
+        "predicted_regime": regime.get("predicted_regime"),
+        "transfer": {
+            row["dataset"]: row["gain"]
+            for row in rows("transfer", "transfer")
+            if row["source"] == found["cka"]["dataset"]
+        },
+        "skipped": {
+            name: content["skipped"] for name, content in found.items() if content["skipped"]
+        },
+    }
+    warnings = [
+        f"The {name} mixture did not converge. Try a smaller probe.c."
+        for name, row in mixtures.items()
+        if row["converged"] is False
+    ]
+    return {"audit": audit, "warnings": warnings, **made_from(chosen)}

@@ -1,0 +1,89 @@
+"""From the records and metric files of the audited cells to tidy CSV tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from atlas.corpora.clips import write_csv
+from atlas.files import Json, StrPath, read_json
+from atlas.report.columns import TABLES
+
+DIGITS = 6  # significant
+
+Row = tuple[str, Json]  # a table's name, and cells by column
+
+
+def make_tables(
+    out: Mapping[str, StrPath],
+    *,
+    records: Sequence[StrPath],
+    costs: Sequence[StrPath],
+    analyses: Sequence[StrPath],
+) -> None:
+    """records and costs: one of each for every cell, in the same order."""
+    decided = list(map(read_json, records))
+    rows: list[Row] = []
+    for record, cost in zip(decided, map(read_json, costs), strict=True):
+        rows += _named(record, _record_rows(record, cost))
+    for content in map(read_json, analyses):
+        rows += _named(content, _analysis_rows(content))
+    windows = {record["encoder"]: record["settings"]["whisper_window"] for record in decided}
+    how = {r["dataset"]: {key: r[key] for key in ("metric", "protocol")} for r in decided}
+    tables = defaultdict(list)
+    for name, row in rows:
+        row = {"whisper_window": windows.get(row.get("encoder")), **row}
+        row = how.get(row.get("dataset"), {}) | row
+        tables[name].append([_text(row.get(column)) for column in TABLES[name]])
+    for name, columns in TABLES.items():
+        write_csv(Path(out[name]), columns, tables[name])
+
+
+def _named(content: Json, rows: Iterator[Row]) -> Iterator[Row]:
+    names = {key: content[key] for key in ("encoder", "dataset") if key in content}
+    protocols = {source["settings"]["protocol"] for source in content.get("sources", {}).values()}
+    for table, row in rows:
+        row = names | row
+        yield table, row if row.get("dataset") else row | {"protocol": sorted(protocols)}
+
+
+def _record_rows(record: Json, cost: Json) -> Iterator[Row]:
+    ends = _ends("score", record["score_interval"]) | _ends("gain", record["gain_interval"])
+    yield "choices", record | ends | {"cost": record["audit"]["cost"]}
+    for layer, row in enumerate(record["layers"]):
+        score = {"score": row["test_score"], **_ends("score", row["test_interval"])}
+        yield "layers", {**row, **score, "depth": layer / record["final_layer"]}
+        spent = {key: cost[key][layer] for key in ("operations", "cost", "seconds", "time_share")}
+        yield "cost", {"layer": layer, **spent, "device": cost["device"]}
+    for analysis, reason in record["audit"]["skipped"].items():
+        yield "skipped", {"analysis": analysis, "reason": reason}
+
+
+def _analysis_rows(content: Json) -> Iterator[Row]:
+    for table in TABLES:
+        if isinstance(content.get(table), list):
+            yield from ((table, row) for row in content[table])
+    yield from (("cka", row) for row in _unfolded(content.get("matrix", [])))
+    for layer, speed in enumerate(content.get("velocity_by_layer", [])):
+        yield "velocity", {"layer": layer, "next_layer": layer + 1, "velocity": speed}
+    for pair in content.get("profile_similarity", []):
+        yield from (("cka_across", pair | row) for row in _unfolded(pair["matrix"]))
+
+
+def _unfolded(matrix: list[list[float | None]]) -> Iterator[Json]:
+    for layer, values in enumerate(matrix):
+        yield from ({"layer": layer, "other_layer": n, "cka": x} for n, x in enumerate(values))
+
+
+def _ends(name: str, interval: list[float] | None) -> Json:
+    return dict(zip((f"{name}_low", f"{name}_high"), interval or (), strict=False))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):  # with no exponent, and with 0 for rounding's leftovers
+        plain = round(value, 12) + 0.0
+        return np.format_float_positional(plain, DIGITS, fractional=False, trim="-")
+    if isinstance(value, list):
+        return "; ".join(map(_text, value))
+    return "" if value is None else str(value)

@@ -1,0 +1,18 @@
+"""Every analysis of the depth study. A rule has the name of its stage."""
+
+from typing import TYPE_CHECKING
+
+from atlas.stages.depth import run_analysis
+from atlas.stages.depth.registry import STAGES
+from atlas.workflow.job import job, title
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with job(snakemake) as reporter:
+    settings = {key: value for key, value in snakemake.params.items() if key != "version"}
+    names = dict(snakemake.wildcards.items())
+    task = f"Auditing {title(snakemake) or 'the grid'} ({snakemake.rule})"
+    reporter.progress(task, 0, 1)
+    run_analysis(STAGES[snakemake.rule], snakemake.output[0], names, **snakemake.input, **settings)
+    reporter.progress(task, 1, 1)
