@@ -6,7 +6,7 @@ BIN := .venv/bin
 export DEMO_AUDIO := $(or $(value AUDIO),demo/synthetic)
 export DEMO_OUT := $(value OUT)
 
-.PHONY: demo test install
+.PHONY: demo test test-grid install
 
 demo: install
 ifndef AUDIO
@@ -19,6 +19,9 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-grid: install
+	$(BIN)/pytest -m grid
 
 install: .venv/installed
 

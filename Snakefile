@@ -18,22 +18,25 @@ include: "rules/depth.smk"
 include: "rules/comparisons.smk"
 include: "rules/report.smk"
 
+# Every file is a target. Otherwise, after a job has failed and its output has been deleted,
+# Snakemake would take the old record beyond it to be current.
+SELECTION = ["clips", "checkpoint_files", "extract", "geometry", "probes", "selection", "record", "figure"]
+STUDY = [*ANALYSES, "descriptors", "cost", "selector_summary", "digest", "tables"]
 
-# A cell that has been audited stays so, and then selection keeps its analyses and the tables current.
+
+# A cell that has been audited stays so, and this keeps its analyses and the tables current.
 rule select:
     localrule: True
     input:
-        every_cell(rules.record.output),
-        every_cell(rules.figure.output),
-        lambda wildcards: rules.tables.output if audited_cells(wildcards) else [],
+        files_of(plan.cells, outputs(SELECTION)),
+        audited(outputs(STUDY)),
 
 
 rule audit:
     default_target: True
     localrule: True
     input:
-        every_cell(rules.figure.output),
-        rules.tables.output,
+        files_of(plan.cells, outputs(SELECTION + STUDY)),
 
 
 onstart:

@@ -93,6 +93,8 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
                     raise InputError(f"{X} has its own labels. y, groups and splits need a list.")
                 listing = list_dataset(dataset)
             else:
+                if self.label:
+                    raise InputError("label names a column of a table. With a list, pass y.")
                 clips = as_list(X, "X")
                 labels, groups, splits = (
                     None if column is None else as_list(column, name, len(clips))
@@ -138,6 +140,15 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise InputError("This selector was fitted without labels, so it cannot predict.")
         predicted = self._probe.predict(self.transform(X).astype(np.float64))
         return self.classes_[self._numbers[predicted]]
+
+    def score(self, X: Any, y: Iterable[Any], sample_weight: Column = None) -> float:
+        """Return the accuracy of `predict` on the clips that have a label."""
+        predicted = np.array([as_text(label) for label in self.predict(X)])
+        truth = np.array([as_text(label) for label in as_list(y, "y", len(predicted))])
+        weights = (truth != "") * (1 if sample_weight is None else np.asarray(sample_weight))
+        if not weights.any():
+            raise InputError("y has no labels to score.")
+        return float(np.average(predicted == truth, weights=weights))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_loaded": None}  # the weights are in the checkpoint

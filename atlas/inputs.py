@@ -1,7 +1,7 @@
 """What the Python API takes as audio: a corpus, a list of files, or a list of arrays."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,9 @@ def is_path(value: Any) -> bool:
 
 
 def as_list(values: Iterable[Any], name: str, count: int | None = None) -> list[Any]:
-    # Iterating over a pandas DataFrame would give its headings.
-    if is_path(values) or hasattr(values, "columns") or not isinstance(values, Iterable):
+    # A set has no order, and iterating over a dict or a pandas DataFrame would give its keys.
+    keyed = isinstance(values, Set | Mapping) or hasattr(values, "columns")
+    if keyed or is_path(values) or not isinstance(values, Iterable):
         raise InputError(f"{name} must be a list with one entry for each clip.")
     items = list(values)
     if not items or count not in (None, len(items)):

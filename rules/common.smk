@@ -14,8 +14,13 @@ wildcard_constraints:
     dataset="[^/]+",
 
 
-def every_cell(patterns):
-    return expand(patterns, encoder=list(plan.encoders), dataset=list(plan.datasets))
+def files_of(cells, patterns):
+    paths = [str(p).format(encoder=e, dataset=d) for p in patterns for e, d in cells]
+    return list(dict.fromkeys(paths))
+
+
+def outputs(names):
+    return [pattern for name in names for pattern in getattr(rules, name).output]
 
 
 def audited_cells(wildcards):
@@ -33,10 +38,4 @@ def audited_cells(wildcards):
 
 def audited(patterns):
     """Return an input function: the files of the audited cells that share the job's wildcards."""
-
-    def files(wildcards):
-        cells = audited_cells(wildcards)
-        paths = [str(p).format(encoder=e, dataset=d) for p in patterns for e, d in cells]
-        return list(dict.fromkeys(paths))
-
-    return files
+    return lambda wildcards: files_of(audited_cells(wildcards), patterns)

@@ -1,4 +1,6 @@
 rule clips:
+    input:
+        plan.memory,
     output:
         clips="datasets/{dataset}/clips.csv",
         corpus="datasets/{dataset}/corpus.json",

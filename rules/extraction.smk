@@ -1,5 +1,7 @@
 rule checkpoint_files:
     localrule: True  # compute nodes often have no network
+    input:
+        plan.memory,
     output:
         "encoders/{encoder}.json",
     params:

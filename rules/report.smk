@@ -1,7 +1,8 @@
 from atlas.report.columns import TABLES
 
-# In the order in which a record lists those that it skipped.
-ANALYSES = "cka similarity separability regime baseline retention selectors transfer mixture pruning depths".split()
+# The rules of the depth study that may not apply, in the order in which a record lists them.
+ANALYSES = ["cka", "similarity", "separability", "regime", "baseline", "retention"]
+ANALYSES += ["selectors", "transfer", "mixture", "pruning", "depths"]
 
 
 rule digest:
@@ -72,7 +73,7 @@ rule tables:
     input:
         records=audited(rules.record.output),
         costs=audited(rules.cost.output),
-        analyses=audited([*(getattr(rules, name).output[0] for name in ANALYSES), *rules.selector_summary.output]),
+        analyses=audited(outputs([*ANALYSES, "selector_summary"])),
     output:
         **{name: f"tables/{name}.csv" for name in TABLES},
     params:

@@ -63,6 +63,9 @@ def test_missing_labels_choose_the_selector(selector, corpus):
     few = [label if row % 10 < 2 else [None, np.nan][row % 2] for row, label in enumerate(labels)]
     assert selector.fit(paths, few).record_["method"] == "evidence"
     assert selector.classes_.tolist() == sorted(set(labels))
+    assert selector.score(paths, few) == selector.score(
+        paths[::10] + paths[1::10], labels[::10] * 2
+    )
     assert selector.fit(paths).record_["method"] == "geometry"
     with pytest.raises(InputError, match="without labels"):
         selector.predict(paths)
@@ -84,6 +87,9 @@ def test_it_is_a_step_of_a_pipeline_and_passes_on_warnings(selector, corpus):
         ({}, [np.zeros((2, 800))] * 4, None, r"X\[0\] has the shape"),
         ({}, [np.zeros(800, np.int32)] * 4, None, "int32"),
         ({}, [np.zeros(800)] * 4, ["a", "b"], "y has 2 entries for 4 clips"),
+        ({}, {"a.wav", "b.wav"}, None, "X must be a list"),
+        ({}, ["a.wav"], {"a.wav": "dog"}, "y must be a list"),
+        ({"label": "species"}, ["a.wav"], None, "With a list, pass y"),
         ({}, [], None, "X has 0 entries"),
         ({}, "folder", ["a"], "has its own labels"),
         ({"settings": {"probes": {}}}, "folder", None, "Did you mean 'probe'"),

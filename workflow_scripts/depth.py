@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from atlas.stages.depth import run_analysis
-from atlas.stages.depth.registry import STAGES
+from atlas.stages.depth.registry import SLOW, STAGES
 from atlas.workflow.job import job, title
 
 if TYPE_CHECKING:
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 with job(snakemake) as reporter:
     settings = {key: value for key, value in snakemake.params.items() if key != "version"}
     names = dict(snakemake.wildcards.items())
-    task = f"Auditing {title(snakemake) or 'the grid'} ({snakemake.rule})"
-    reporter.progress(task, 0, 1)
+    if snakemake.rule in SLOW:
+        reporter.note(f"Auditing {title(snakemake)}: {snakemake.rule} ...")
     run_analysis(STAGES[snakemake.rule], snakemake.output[0], names, **snakemake.input, **settings)
-    reporter.progress(task, 1, 1)

@@ -3,9 +3,15 @@
 import json
 import sys
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 
+from atlas.cli.earlier import (
+    check_names,
+    finished_cells,
+    note_changes,
+    record_file,
+    stored_settings,
+)
 from atlas.cli.settings import Merged, Request, merge, save
 from atlas.config import Config, absolute, parse_config, read_config
 from atlas.encoders.checkpoints import family_of
@@ -14,7 +20,7 @@ from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, read_json
 from atlas.report.progress import Display, plain_console, printable
 from atlas.report.terminal import show_record
-from atlas.workflow.plan import Cell, audit_file, check_output, take_lock
+from atlas.workflow.plan import Cell, check_output, take_lock
 from atlas.workflow.runner import find_profile, run_workflow
 
 TARGETS = ("select", "audit")
@@ -31,17 +37,14 @@ def add(target: str, request: Request, profile: str | None, dry_run: bool, as_js
     with take_lock(output, "command"):
         merged = merge(request, file)
         asked = [(encoder, merged.dataset) for encoder in merged.encoders]
-        cells = list(dict.fromkeys([*asked, *_finished_cells(merged, output)]))
+        cells = list(dict.fromkeys([*asked, *finished_cells(merged, output)]))
         for note in merged.notes:
             Display().note(note)
-        targets = [str(path) for cell in cells for path in (_record(cell), _figure(cell))]
-        audited = [c for c in cells if (output / audit_file(c)).exists()]
-        if audited := [*audited, *(asked if target == "audit" else [])]:
-            targets += ["tables", *(str(audit_file(cell)) for cell in audited)]
-        flags = ["--directory", str(output), *(["--dry-run"] if dry_run else [])]
-        config = _only(merged.config, cells)
+        flags = ["select", "--directory", str(output), *(["--dry-run"] if dry_run else [])]
+        part = {"cells": cells, "audit": asked if target == "audit" else []}
+        before = {} if merged.changed else stored_settings(output)
         try:
-            done = run_workflow(config, output, profile_folder, [*flags, "--", *targets])
+            done = run_workflow(_only(merged.config, cells), output, profile_folder, flags, part)
         except InputError:
             dry_run = True  # a wrong entry or setting must not stay in the file
             raise
@@ -51,6 +54,7 @@ def add(target: str, request: Request, profile: str | None, dry_run: bool, as_js
     if dry_run:
         _show_plan(done.printed, as_json)
     else:
+        note_changes(before, output)
         _show_records(output, asked, as_json)
 
 
@@ -68,13 +72,15 @@ def run(
     config = parse_config(given, configfile)
     output = check_output(config, configfile)
     arguments = [*snakemake_arguments, *(["--dry-run"] if dry_run else [])]
+    before = stored_settings(output)
     done = run_workflow(given, output, find_profile(profile), [target, *arguments])
     if REPORTING_FLAGS.intersection(arguments) or not done.plan:
         _show_plan(done.printed, as_json)
     else:
+        note_changes(before, output)
         # The user's Snakemake arguments may have changed the config, or stopped short of a record.
         output, cells = Path(done.plan["output"]), done.plan["cells"]
-        _show_records(output, [c for c in cells if (output / _record(c)).exists()], as_json)
+        _show_records(output, [c for c in cells if (output / record_file(c)).exists()], as_json)
 
 
 def _check(merged: Merged) -> None:
@@ -86,32 +92,12 @@ def _check(merged: Merged) -> None:
     for encoder in config.encoders:
         if encoder.name in merged.encoders:
             family_of(locate(encoder.checkpoint), encoder.revision)
-    check_output(config, "The options")
-
-
-def _finished_cells(merged: Merged, output: Path) -> list[Cell]:
-    """Return the cells that have a record. A changed setting must not leave one of them stale."""
-    config = Config(**merged.config)
-
-    def present(name: str, place: str) -> bool:
-        gone = Path(place).is_absolute() and not Path(place).exists()
-        if gone:
-            merged.notes.append(f"The results of '{name}' are left as they are: {place} is gone.")
-        return not gone
-
-    encoders = [e.name for e in config.encoders if present(e.name, e.checkpoint)]
-    datasets = [d.name for d in config.datasets if present(d.name, d.path)]
-    cells = product(encoders, datasets)
-    return [c for c in cells if any((output / file(c)).exists() for file in (_record, audit_file))]
+    check_names(merged, check_output(config, "The options"))
 
 
 def _only(config: Json, cells: Sequence[Cell]) -> Json:
     names = dict(zip(("encoders", "datasets"), zip(*cells, strict=True), strict=True))
     return config | {k: [e for e in config[k] if e["name"] in names[k]] for k in names}
-
-
-def _record(cell: Cell) -> Path:
-    return Path("records", cell[0], f"{cell[1]}.json")
 
 
 def _figure(cell: Cell) -> Path:
@@ -127,14 +113,14 @@ def _show_plan(printed: str, as_json: bool) -> None:
 
 
 def _show_records(output: Path, cells: Sequence[Cell], as_json: bool) -> None:
-    records = [read_json(output / _record(cell)) for cell in cells]
+    records = [read_json(output / record_file(cell)) for cell in cells]
     if as_json:
         print(json.dumps(records, indent=1))
         return
     console = plain_console()
     for cell, record in zip(cells, records, strict=True):
         show_record(record, console)
-        console.print(printable(f"Record: {output / _record(cell)}"))
+        console.print(printable(f"Record: {output / record_file(cell)}"))
         console.print(printable(f"Plot:   {output / _figure(cell)}"))
     if any(record["audit"] for record in records):
-        console.print(printable(f"\nTables: {output / 'tables'}"))
+        console.print(printable(f"Tables: {output / 'tables'}"))

@@ -43,6 +43,8 @@ class Merged:
     encoders: list[str]  # the names asked for
     dataset: str
     notes: list[str]
+    added: list[tuple[str, str, str]]  # the list, name and place of each entry that is new
+    changed: bool  # whether a setting in the file has
 
 
 def merge(request: Request, file: Path) -> Merged:
@@ -73,8 +75,15 @@ def merge(request: Request, file: Path) -> Merged:
     config = _normal(config, OPTIONS)
 
     involved = (*(f"encoders.{name}." for name in encoders), f"datasets.{dataset}.")
-    notes += _notes(before, config, [key for key, _ in changes], involved, file)
-    return Merged(config, encoders, dataset, notes)
+    changed = list(_changes(before, config))
+    notes += [*changed, *_kept(before, config, [key for key, _ in changes], involved, file)]
+    added = [
+        (kind, entry["name"], entry[key])
+        for kind, key in LISTS.items()
+        for entry in config[kind]
+        if not _entry(before, kind, entry["name"])
+    ]
+    return Merged(config, encoders, dataset, notes, added, bool(changed))
 
 
 def save(config: Json, file: Path) -> None:
@@ -126,7 +135,7 @@ def _add(config: Json, kind: str, given: Json, file: Path, rename: str) -> str:
     for entry in entries:
         if entry["name"].casefold() != name.casefold():
             continue
-        if _identity(entry[key]) != _identity(given[key]):
+        if identity(entry[key]) != identity(given[key]):
             moved = f"If it has only moved, change its {key} in {file}." if file.exists() else ""
             raise InputError(
                 f"{given[key]} and {entry[key]} would share the name '{name}'. Give one another "
@@ -137,7 +146,7 @@ def _add(config: Json, kind: str, given: Json, file: Path, rename: str) -> str:
     return name
 
 
-def _identity(place: str) -> str | Path:
+def identity(place: str) -> str | Path:
     return Path(place).resolve() if Path(place).is_absolute() else locate(place)
 
 
@@ -192,17 +201,19 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield prefix + key, value
 
 
-def _notes(
-    before: Json, after: Json, assigned: Sequence[str], involved: tuple[str, ...], file: Path
-) -> Iterator[str]:
-    """Say which settings changed, and which this command did not give but still hold."""
-    if not before:
-        return
+def _changes(before: Json, after: Json) -> Iterator[str]:
     old, new = (dict(_flat(Config(**config).model_dump())) for config in (before, after))
-    for key in old:
+    for key in old if before else ():
         if old[key] != new[key]:
             was, now = ("unset" if value is None else value for value in (old[key], new[key]))
             yield f"{key} changed from {was} to {now}, so what depends on it is run again."
+
+
+def _kept(
+    before: Json, after: Json, assigned: Sequence[str], involved: tuple[str, ...], file: Path
+) -> Iterator[str]:
+    """Say which settings this command did not give, but still hold."""
+    old = dict(_flat(before))
     kept = [
         f"{key}={value}"
         for key, value in _flat(after)

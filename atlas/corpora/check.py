@@ -61,7 +61,7 @@ def check_corpus(
     test_fraction: float,
     seed: int,
 ) -> Corpus:
-    warnings = [*listing.warnings, *_check_skipped(listing, skipped, max_skipped)]
+    warnings = [*listing.warnings, *check_skipped(listing, skipped, max_skipped)]
     entries = [entry for entry, _ in readable]
     sounds = [facts.sound for _, facts in readable]
     _check_classes(listing.source, entries)
@@ -123,7 +123,7 @@ def _usable(entries: Sequence[Entry], splits: Sequence[str]) -> bool:
     return "test" in splits and in_train == {entry.label for entry in entries}
 
 
-def _check_skipped(listing: Listing, skipped: Skipped, max_skipped: float) -> list[str]:
+def check_skipped(listing: Listing, skipped: Skipped, max_skipped: float) -> list[str]:
     if not skipped:
         return []
     total = len(listing.entries)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from atlas.audio import load_audio
 from atlas.config import absolute
-from atlas.corpora.check import _check_skipped, open_clips
+from atlas.corpora.check import check_skipped, open_clips
 from atlas.corpora.clips import write_csv
 from atlas.encoders.extraction import Source
 from atlas.errors import InputError, examples
@@ -53,7 +53,7 @@ def embed_corpus(
     listing = list_audio(audio, crop)
     checking = partial(reporter.progress, "Checking the clips")
     clips, skipped = open_clips(listing, torch.get_num_threads(), checking)
-    for note in _check_skipped(listing, skipped, max_skipped):
+    for note in check_skipped(listing, skipped, max_skipped):
         reporter.note(f"Warning: {note}")
     if crop:
         reporter.note(f"Only the first {crop:g} s of each clip are read, as in the exported run.")

@@ -17,7 +17,7 @@ from atlas.encoders.presets import locate
 from atlas.errors import InputError, did_you_mean
 from atlas.export.probe import Probe
 from atlas.files import Json, read_json
-from atlas.stages.metrics import Cell
+from atlas.stages.arrays import Cell
 
 OTHER_PROTOCOLS = ("paper", "folds")  # whose records do not score one probe on the test split
 

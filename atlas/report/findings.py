@@ -19,9 +19,12 @@ def findings(record: Json) -> Iterator[str]:
         f"{audit['time_share']:.0%} of the measured time."
     )
     if audit["baseline_score"] is not None:
-        yield f"Classical descriptors score {audit['baseline_score']:.2f}."
+        verdict = (
+            ", so the encoder is no better" if audit["baseline_score"] >= record["score"] else ""
+        )
+        yield f"Classical descriptors score {audit['baseline_score']:.2f} on test{verdict}."
     if kept := [f"{name} {r2:z.2f}" for name, r2 in audit["retention"].items() if r2 is not None]:
-        yield f"What layer {layer} retains of them (R²): {', '.join(kept)}."
+        yield f"What layer {layer} retains of the descriptors (R²): {', '.join(kept)}."
     if audit["full_mixture_score"] is not None:
         yield (
             f"A mixture of the layers up to it scores {audit['prefix_mixture_score']:.2f}, and "

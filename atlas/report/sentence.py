@@ -30,7 +30,7 @@ def summary(record: Json) -> str:
     if (record["settings"]["method"], record["method"]) == ("auto", "evidence"):
         sentences.append(
             "It was chosen by evidence, since a class has too few labels or groups to "
-            "cross-validate."
+            "rely on cross-validation."
         )
     if 0 < record["scored_clips"] < FEW_HELD_OUT:
         sentences.append("With so few test clips, these figures are rough.")

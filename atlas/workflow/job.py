@@ -37,6 +37,10 @@ def job(snakemake: Any) -> Iterator[Events]:
     except Exception as error:
         traceback.print_exc()
         text, status = explain(error)
-        events.failure(text if status == 2 else f"{name} failed: {text} Its log is {log}", status)
+        if status != 2:
+            text = f"{name} failed: {text} Its log is {log}"
+        elif len(snakemake.wildcards) > 1:  # the cell may not be one that the command named
+            text = f"{title(snakemake)}: {text}"
+        events.failure(text, status)
         sys.exit(status)
     events.send("end", job=name)

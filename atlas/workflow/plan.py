@@ -1,5 +1,6 @@
 """What the Snakefile knows before any job runs. It imports neither torch nor transformers."""
 
+import json
 import os
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -16,6 +17,8 @@ from atlas.errors import InputError, RunError, explain
 from atlas.files import Json, StrPath
 from atlas.stages.clips import list_dataset
 from atlas.workflow.events import Events
+
+CELLS_VARIABLE = "AUDIO_ATLAS_CELLS"
 
 Cell = tuple[str, str]  # an encoder's name and a dataset's
 
@@ -58,6 +61,19 @@ def check_output(config: Config, source: StrPath) -> Path:
     return output
 
 
+def _memory(folder: Path) -> str:
+    """Return a file as old as Snakemake's memory of the settings that made each result.
+
+    Without that memory, as in a copy that lacks hidden folders, Snakemake would take every result
+    to be current. The first rules have this file as an input, so all are then run again.
+    """
+    file = folder / "remembered-since"
+    if not (file.exists() and (folder / "metadata").is_dir()):
+        (folder / "metadata").mkdir(parents=True, exist_ok=True)
+        file.touch()
+    return f"{folder.name}/{file.name}"
+
+
 class Plan:
     """A valid config with absolute paths, and a signature of each input that changes with it."""
 
@@ -88,21 +104,23 @@ class Plan:
             dataset.path = absolute(dataset.path)
             self.datasets[dataset.name] = dataset
             self.audio[dataset.name] = list_dataset(dataset).signature()
-        Path(self.output).mkdir(parents=True, exist_ok=True)
-        self.cells: list[Cell] = list(product(self.encoders, self.datasets))
-        self._audited: list[Cell] | None = None
+        # The command line names some cells of the grid, and those of them to audit.
+        asked = json.loads(os.environ.get(CELLS_VARIABLE, "{}"))
+        grid = product(self.encoders, self.datasets)
+        self.cells: list[Cell] = [(e, d) for e, d in asked.get("cells", grid)]
+        self._audited = [
+            cell
+            for cell in self.cells
+            if list(cell) in asked.get("audit", ()) or Path(self.output, audit_file(cell)).exists()
+        ]
+        self.memory = _memory(Path(self.output, ".snakemake"))
         Events(sys.stderr).send("plan", output=self.output, cells=self.cells)
 
     def audited(self, targets: Collection[str]) -> list[Cell]:
         """Return the cells of the depth study: those asked for, and those audited before."""
-        if self._audited is None:  # settled once, since jobs delete and write these files
-            asked = {Path(self.output, target) for target in targets}
-            files = {cell: Path(self.output, audit_file(cell)) for cell in self.cells}
-            some = [cell for cell, file in files.items() if file in asked or file.exists()]
-            across = any(target.startswith(("tables", "comparisons")) for target in targets)
-            whole = not targets or "audit" in targets or (across and not some)
-            self._audited = self.cells if whole else some
-        return self._audited
+        across = any(target.startswith(("tables", "comparisons")) for target in targets)
+        whole = not targets or "audit" in targets or (across and not self._audited)
+        return self.cells if whole else self._audited
 
     def lock(self) -> None:
         with explained():

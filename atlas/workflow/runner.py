@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -19,6 +20,7 @@ from atlas.errors import InputError, RunError, did_you_mean
 from atlas.files import Json
 from atlas.report.progress import Display
 from atlas.workflow.events import EVENTS_VARIABLE
+from atlas.workflow.plan import CELLS_VARIABLE
 
 POLL_SECONDS = 0.1
 LOG_TAIL = 12  # lines
@@ -76,10 +78,12 @@ class Run:
                 self.failures.append(event)
 
 
-def run_workflow(config: Json, output: Path, profile: Path, arguments: Sequence[str]) -> Run:
+def run_workflow(
+    config: Json, output: Path, profile: Path, arguments: Sequence[str], cells: Json | None = None
+) -> Run:
     """Run Snakemake to its end. A failure is raised with its cause.
 
-    arguments: Snakemake's own, and the targets.
+    arguments: Snakemake's own, and the targets. cells: the part of the grid to run, for `Plan`.
     """
     log = output / "logs" / "snakemake.log"
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -101,7 +105,11 @@ def run_workflow(config: Json, output: Path, profile: Path, arguments: Sequence[
             stdin=subprocess.DEVNULL,
             stdout=chatter,
             stderr=subprocess.STDOUT,
-            env={**os.environ, EVENTS_VARIABLE: str(events)},
+            env={
+                **os.environ,
+                EVENTS_VARIABLE: str(events),
+                CELLS_VARIABLE: json.dumps(cells or {}),
+            },
             process_group=0,
         )
         try:
@@ -141,6 +149,11 @@ def _cause(run: Run, log: Path) -> Exception:
             f"{name} was killed, most often for lack of memory. Run this again to go on from "
             f"the cache; a smaller extraction.batch_seconds needs less. Its log is {job_log}"
         )
+    if failed := re.search(r"^Error in rule (\w+):", run.printed, re.MULTILINE):
+        # It ended before it could speak for itself, while it was importing.
+        raised = re.search(r"^Traceback .*?^(\w[^\n]*)", run.printed, re.MULTILINE | re.DOTALL)
+        cause = raised[1] if raised else "it was killed, most often for lack of memory"
+        return RunError(f"The job {failed[1]} could not start: {cause}. The log is {log}")
     if run.printed.startswith("usage: "):  # argparse, of the user's own Snakemake arguments
         return InputError("Snakemake: " + run.printed.rpartition(": error: ")[2].strip())
     tail = "\n".join(run.printed.strip().splitlines()[-LOG_TAIL:])

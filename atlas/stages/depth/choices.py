@@ -73,8 +73,8 @@ def mixture(*, store: StrPath, clips: StrPath, probes: StrPath, selection: StrPa
         fits = []
         for (fold, labels), last in zip(scorer.design.rounds.items(), lasts, strict=True):
             sides = labels.labelled("train"), labels.labelled("test")
-            layers = map(cell.layer, range(last + 1))
-            fits.append(fit_mixture(layers, labels.classes, *sides, probed["settings"]["c"]))
+            c = probed["settings"]["c"]
+            fits.append(fit_mixture(cell.layer, last + 1, labels.classes, *sides, c))
             weights += [
                 {"readout": name, "fold": fold, "layer": layer, "weight": weight}
                 for layer, weight in enumerate(fits[-1].weights)

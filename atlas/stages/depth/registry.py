@@ -18,3 +18,4 @@ from atlas.stages.depth.layers import cka, retention, separability
 _STAGES: list[Callable[..., Json]] = [cka, separability, retention, selectors, mixture, pruning]
 _STAGES += [baseline, similarity, regime, transfer, depths, selector_summary, digest]
 STAGES = {stage.__name__: stage for stage in _STAGES}
+SLOW = ("separability", "selectors", "mixture")  # worth a line of progress

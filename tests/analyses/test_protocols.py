@@ -1,0 +1,119 @@
+"""Planted arrays through the protocols, and through the stages that judge choices."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from atlas.files import write_json
+from atlas.stages.depth.choices import mixture, pruning, selectors
+from atlas.stages.depth.comparisons import transfer
+from atlas.stages.depth.layers import separability
+from tests.analyses.planted import planted_layers
+from tests.analyses.stages import make_clips, run_stages
+
+CLASSES = np.arange(120) % 3
+SPLITS = np.repeat(["train", "validation", "test"], [72, 24, 24])
+FOLDS = np.repeat([0, 1, 2], [24, 36, 60])  # unequal, so that their mean is not the pooled score
+CLIPS = [replace(c, fold=str(f)) for c, f in zip(make_clips(CLASSES, SPLITS), FOLDS, strict=True)]
+LAYERS = planted_layers(CLASSES, [0.3, 0.6, 0.1])
+PROBE = make_pipeline(StandardScaler(), LogisticRegression())
+
+
+def files(folder, *names):
+    special = {"store": "clean.zarr", "clips": "clips.csv"}
+    return {name: folder / special.get(name, f"{name}.json") for name in names}
+
+
+def verdicts(folder):
+    found = selectors(**files(folder, "store", "clips", "probes", "selection"), draws=3, seed=0)
+    return {(row["selector"], row["shots"]): row for row in found["selectors"]}
+
+
+def test_folds_reports_the_mean_of_scikit_learns_fold_scores(tmp_path):
+    record = run_stages(tmp_path, CLIPS, LAYERS, protocol="folds")["record"]
+    by_fold = np.array(
+        [cross_val_score(PROBE, x, CLASSES, cv=PredefinedSplit(FOLDS)) for x in LAYERS]
+    )
+    assert [row["test_score"] for row in record["layers"]] == pytest.approx(by_fold.mean(axis=1))
+    nested = by_fold[[fold["selected_layer"] for fold in record["folds"]], range(3)].mean()
+    assert (record["score"], record["gain"]) == pytest.approx((nested, nested - by_fold[-1].mean()))
+    assert "chosen anew in each of 3 folds" in record["summary"]
+    assert verdicts(tmp_path)["probe", "all"]["gain"] == pytest.approx(record["gain"])
+    rows = mixture(**files(tmp_path, "store", "clips", "probes", "selection"))["mixture"]
+    assert rows[0]["score"] == record["score"]
+
+
+def test_a_fold_plays_no_part_in_its_own_choice(tmp_path):
+    first = run_stages(tmp_path, CLIPS, LAYERS, protocol="folds")["selection"]["rounds"]
+    louder = planted_layers(CLASSES, [9, 0, 0], seed=5)
+    layers = [np.where(FOLDS[:, None] == 2, a, b) for a, b in zip(louder, LAYERS, strict=True)]
+    second = run_stages(tmp_path, CLIPS, layers, protocol="folds")["selection"]["rounds"]
+    assert first[2] == second[2]
+    assert first[0] != second[0]
+
+
+def test_folds_without_a_fold_column_says_what_ran(tmp_path):
+    record = run_stages(tmp_path, make_clips(CLASSES, SPLITS), LAYERS, protocol="folds")["record"]
+    assert (record["protocol"], record["folds"]) == ("holdout", None)
+    assert "'folds' does not apply" in record["warnings"][0]
+
+
+def test_paper_pools_the_held_out_clips_and_lets_them_choose(tmp_path):
+    record, train = (
+        run_stages(tmp_path, CLIPS, LAYERS, protocol="paper")["record"],
+        SPLITS == "train",
+    )
+    scores = [PROBE.fit(x[train], CLASSES[train]).score(x[~train], CLASSES[~train]) for x in LAYERS]
+    assert [row["test_score"] for row in record["layers"]] == pytest.approx(scores)
+    assert (record["selected_layer"], record["scored_clips"]) == (np.argmax(scores), 48)
+    assert "flatters" in record["warnings"][0]
+    # Fifty shots cover all of train, so the few-shot probe is the reference itself.
+    assert verdicts(tmp_path)["few_shot", 50]["hit_at_1"] == 1
+
+
+@pytest.mark.parametrize(("protocol", "layer"), [("holdout", 1), ("paper", 0)])
+def test_only_paper_lets_the_test_clips_steer_selectors_and_exits(tmp_path, protocol, layer):
+    # Layer 1 is clear on train and validation, and wrong on test. Layer 0 is fair on all.
+    layers = planted_layers(CLASSES, [0.9, 5, 0])
+    layers[1][SPLITS == "test"] = np.roll(layers[1][SPLITS == "test"], 1, axis=0)
+    scores = run_stages(tmp_path, CLIPS, layers, protocol=protocol)["probes"]["test"]["scores"]
+    assert verdicts(tmp_path)["few_shot", 20]["gain"] == pytest.approx(scores[layer] - scores[2])
+    write_json(tmp_path / "cost.json", {"cost": [0.1, 0.5, 1]})
+    found = pruning(
+        **files(tmp_path, "clips", "probes", "cost"), tolerances=[0, 1], cost_weights=[0, 9]
+    )
+    assert [row["layer"] for row in found["exits"] + found["utility"]] == [layer, 0, layer, 0]
+    assert found["utility"][1]["utility"] == pytest.approx(scores[0] - 0.9)
+    assert found["losses"][0]["best_layer"] == 0
+
+
+def test_a_layer_is_chosen_on_one_dataset_and_scored_on_the_other(tmp_path):
+    folders, scores = [tmp_path / "early", tmp_path / "late"], []
+    for folder, strengths in zip(folders, ([4, 0, 0], [0, 4, 0]), strict=True):
+        made = run_stages(folder, CLIPS, planted_layers(CLASSES, strengths))
+        scores.append(made["probes"]["test"]["scores"])
+    probes, selections = ([f / name for f in folders] for name in ("probes.json", "selection.json"))
+    rows = transfer(datasets=["early", "late"], probes=probes, selections=selections)["transfer"]
+    assert [(row["source"], row["layer"], row["dataset"], row["score"]) for row in rows] == [
+        ("late", 1, "early", scores[0][1]),
+        ("early", 0, "late", scores[1][0]),
+    ]
+    assert all(row["gap_to_own"] > 0.4 for row in rows)
+
+
+@pytest.mark.parametrize("proxy", [True, False])
+def test_alignment_uses_a_target_column_or_says_that_it_is_a_proxy(tmp_path, proxy):
+    run_stages(tmp_path, [replace(c, target="" if proxy else c.label) for c in CLIPS], LAYERS)
+    inputs = files(tmp_path, "store", "clips", "geometry", "probes")
+    found = separability(**inputs, ridge=0.1, units=4, seed=0)
+    rows = {
+        (r["alignment_is_proxy"], r["targets"], r["alignment"] > 0.999)
+        for r in found["separability"]
+    }
+    assert rows == {(True, 4, False) if proxy else (False, 3, True)}
+    assert {row["measure"]: row["r"] for row in found["correlations"]}["fisher"] > 0.5

@@ -1,0 +1,82 @@
+"""The depth study from end to end."""
+
+import json
+import re
+
+import pytest
+
+from atlas.report.columns import TABLES
+from tests.workflow.grid import PAPER, read_table, write_config, write_corpora
+from tests.workflow.programs import atlas, written_at
+
+# Empty by design: for other families, in a row that pools, or with under three datasets.
+MAY_BE_EMPTY = {"whisper_window", "fold", "without", "depth_low", "depth_high"}
+
+
+def test_the_papers_whole_grid_is_planned(tmp_path):
+    missing = atlas("run", "--configfile", PAPER, "--dry-run", cwd=tmp_path, status=2).stderr
+    assert f"The corpus 'gtzan' is missing: {tmp_path}/data/GTZAN" in missing
+    write_corpora(tmp_path)
+    plan = atlas("run", "--configfile", PAPER, "--dry-run", cwd=tmp_path).stdout
+    jobs = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", plan, re.MULTILINE)}
+    expected = {
+        "extract": 28,
+        "cka": 28,
+        "mixture": 28,
+        "transfer": 7,
+        "similarity": 4,
+        "tables": 1,
+    }
+    assert {rule: jobs[rule] for rule in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("encoders", "datasets"),
+    [
+        pytest.param(["clap-htsat", "whisper-small"], ["esc50", "crema-d"], id="corner"),
+        pytest.param(None, None, id="whole", marks=pytest.mark.grid),
+    ],
+)
+def test_the_papers_grid_fills_every_table(tmp_path, encoders, datasets):
+    write_corpora(tmp_path)
+    write_config(tmp_path, encoders, datasets)
+    done = atlas("run", "audit", "--configfile", "tiny.yaml", "--json", cwd=tmp_path)
+    records, results = json.loads(done.stdout), tmp_path / "results/paper"
+    assert len(records) == (4 if encoders else 28)
+    assert all("flatters" in record["summary"] for record in records)
+    assert read_table(results, "skipped") == []
+    for name in TABLES.keys() - {"skipped"}:
+        rows = read_table(results, name)
+        empty = {column for column in TABLES[name] if not any(row[column] for row in rows)}
+        assert empty <= MAY_BE_EMPTY | (
+            {"score_low", "score_high"} if name == "mean_peaks" else set()
+        )
+        assert {row.get("protocol", "paper") for row in rows} == {"paper"}
+    # Under this protocol the selected layer is the best one.
+    for record, row in zip(records, read_table(results, "losses"), strict=True):
+        assert (row["encoder"], row["dataset"]) == (record["encoder"], record["dataset"])
+        assert float(row["loss"]) == pytest.approx(record["gain"], abs=1e-5)
+
+
+def test_what_does_not_apply_is_skipped_and_select_keeps_an_audit_current(
+    demo_audio, tiny_wav2vec2, tmp_path
+):
+    words = [demo_audio / "rising", "-e", tiny_wav2vec2, "-o", tmp_path]
+    done = atlas("audit", *words, "--set", "test_fraction=0.5")
+    skipped = json.loads((tmp_path / "records/tiny/rising.json").read_text())["audit"]["skipped"]
+    assert skipped["mixture"] == "The dataset has no labels."
+    assert "one encoder" in skipped["similarity"]
+    assert "one dataset" in skipped["transfer"]
+    assert skipped["transfer"] in done.stdout
+    assert {row["analysis"] for row in read_table(tmp_path, "skipped")} == set(skipped)
+    assert [len(read_table(tmp_path, name)) for name in ("cka", "retention", "exits")] == [
+        16,
+        24,
+        0,
+    ]
+
+    untouched = written_at(tmp_path, "metrics/*/*/c*.json")
+    done = atlas("select", *words, "--set", "selection.method=final", "--json")
+    assert json.loads(done.stdout)[0]["audit"]["cost"] == 1
+    assert [row["method"] for row in read_table(tmp_path, "choices")] == ["final"]
+    assert written_at(tmp_path, "metrics/*/*/c*.json") == untouched

@@ -1,0 +1,81 @@
+"""An old record is never given as the answer to a new question."""
+
+import json
+import os
+import shutil
+
+import pytest
+import yaml
+
+from tests.workflow.programs import atlas
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, demo_audio, tiny_wav2vec2):
+    """Results made from a config file, so with no config.yaml of their own."""
+    home = tmp_path_factory.mktemp("finished")
+    config = {"encoders": [str(tiny_wav2vec2)], "datasets": [str(demo_audio)], "seed": 5}
+    (home / "mine.yaml").write_text(yaml.safe_dump(config))
+    atlas("run", "select", "--configfile", "mine.yaml", cwd=home)
+    return home / "results"
+
+
+@pytest.fixture
+def results(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "results")
+
+
+def test_a_command_that_failed_fails_again(results, demo_audio, tiny_wav2vec2):
+    words = ["select", demo_audio, "-e", tiny_wav2vec2, "-o", results]
+    words += ["--set", "seed=5", "--precision", "float32", "--profile", "workstation"]
+    for _ in range(2):
+        done = atlas(*words, status=2, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
+        assert "tiny on tones: PyTorch finds no CUDA device" in done.stderr
+        assert (results / "records/tiny/tones.json").exists()
+
+
+def test_a_copy_without_hidden_folders_notices_a_change(results, demo_audio, tiny_wav2vec2):
+    shutil.rmtree(results / ".snakemake")
+    done = atlas("select", demo_audio, "-e", tiny_wav2vec2, "-o", results, "--json")
+    assert json.loads(done.stdout)[0]["settings"]["seed"] == 0
+    assert "tiny on tones was run again, because of a change of seed from 5 to 0" in done.stderr
+    assert "40 of 40 clips are in the cache" in done.stderr
+
+
+def test_a_deleted_store_is_made_again(results, demo_audio, tiny_wav2vec2):
+    words = [
+        "select",
+        demo_audio,
+        "-e",
+        tiny_wav2vec2,
+        "-o",
+        results,
+        "--set",
+        "seed=5",
+        "--dry-run",
+    ]
+    assert "Nothing to be done" in atlas(*words).stdout
+    shutil.rmtree(results / "activations")
+    assert "rule extract" in atlas(*words).stdout
+
+
+def test_another_corpus_cannot_take_a_name_that_a_config_file_gave(
+    results, demo_audio, tiny_wav2vec2
+):
+    words = [demo_audio / "rising", "--name", "tones", "-e", tiny_wav2vec2, "-o", results]
+    assert f"named 'tones' that come from {demo_audio}" in atlas("select", *words, status=2).stderr
+
+
+def test_a_broken_earlier_entry_does_not_block_a_command(results, demo_audio, tiny_wav2vec2):
+    (results / "config.yaml").write_text(f"encoders: [{demo_audio}]\ndatasets: [/no/such/audio]\n")
+    done = atlas("select", demo_audio, "-e", tiny_wav2vec2, "-o", results, "--dry-run")
+    assert done.stderr.count("are not kept current") == 2
+
+
+def test_a_job_that_cannot_start_names_its_cause(results, demo_audio, tiny_wav2vec2, tmp_path):
+    (tmp_path / "seaborn.py").write_text("raise ImportError('a broken installation')")
+    shutil.rmtree(results / "figures")
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    words = ["select", demo_audio, "-e", tiny_wav2vec2, "-o", results, "--set", "seed=5"]
+    done = atlas(*words, status=1, env={**os.environ, "PYTHONPATH": path})
+    assert "The job figure could not start: ImportError: a broken installation" in done.stderr
