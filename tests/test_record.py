@@ -121,8 +121,8 @@ def test_a_few_labels_choose_by_evidence_and_claim_little(record):
     assert (found["selected_layer"], found["method"], found["proposal"]) == (1, "evidence", False)
     assert found["summary"] == (
         "Read layer 1 of 2. It was chosen by evidence, since a class has too few labels or groups "
-        "to cross-validate. There are too few labels or groups to tell whether other layers are as "
-        "good."
+        "to rely on cross-validation. There are too few labels or groups to tell whether other "
+        "layers are as good."
     )
     assert warned(found, "only 8 validation clips")
 

@@ -46,7 +46,7 @@ def correlation(a: ArrayLike, b: ArrayLike) -> float | None:
     pairs = np.array([a, b], dtype=np.float64)
     if pairs.shape[1] < 3 or not (np.ptp(pairs, axis=1) > 1e-12).all():  # NaN fails this too
         return None
-    return float(np.corrcoef(pairs)[0, 1])
+    return float(np.corrcoef(pairs).flat[1])
 
 
 def profile_similarity(a: Sequence[float | None], b: Sequence[float | None]) -> float | None:

@@ -43,7 +43,7 @@ def selectors(
             used[shots].append(budgets[0].labels)
             for name in budgets[0].picks:
                 picks[name, shots].append([budget.picks[name] for budget in budgets])
-        used["all"].append(np.count_nonzero(classes >= 0))
+        used["all"].append(int(np.count_nonzero(classes >= 0)))
         for name in ("evidence", "probe"):
             picks[name, "all"].append([own["picks"][name]])
     scores = np.array([one["test"] for one in probed["rounds"]])
@@ -68,7 +68,8 @@ def mixture(*, store: StrPath, clips: StrPath, probes: StrPath, selection: StrPa
     scorer, final = cell.scorer(probed), cell.store.layers[-1]
     tops = [one["selected_layer"] for one in chosen["rounds"]]
     single = scorer.follow(np.array(probed["predictions"]), tops)
-    predictions, converged, weights = {"single": single}, {"single": None}, []
+    predictions, weights = {"single": single}, []
+    converged: dict[str, bool | None] = {"single": None}
     for name, lasts in (("prefix", tops), ("full", [final] * len(tops))):
         fits = []
         for (fold, labels), last in zip(scorer.design.rounds.items(), lasts, strict=True):
@@ -80,7 +81,7 @@ def mixture(*, store: StrPath, clips: StrPath, probes: StrPath, selection: StrPa
                 for layer, weight in enumerate(fits[-1].weights)
             ]
         predictions[name] = np.concatenate([fit.predictions for fit in fits])
-        converged |= {name: all(fit.converged for fit in fits)}
+        converged[name] = all(fit.converged for fit in fits)
     outcomes = scorer.outcomes(list(predictions.values()), single)
     rows = [
         {

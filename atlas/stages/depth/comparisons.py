@@ -55,7 +55,7 @@ def similarity(
         slice(end - len(cell.store.layers), end) for cell, end in zip(cells, ends, strict=True)
     ]
     velocities = [strict(velocity(matrix[place, place])) for place in places]
-    scores = [one["test"]["scores"] if one["test"] else [] for one in probed]
+    scores: list[list[float]] = [one["test"]["scores"] if one["test"] else [] for one in probed]
     pairs = [
         {
             "encoder": encoders[a],
