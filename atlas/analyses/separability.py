@@ -1,6 +1,6 @@
 """How far apart a layer holds the classes, and whether that lies where its objective acts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ class Separability:
     fisher: float
     fisher_chance: float  # with the labels shuffled
     alignment: float | None
-    alignment_chance: float | None  # with the targets shuffled
+    alignment_chance: float | None  # the higher of: with the targets shuffled, and the labels
 
 
 def between_scatter_root(vectors: NDArray, classes: NDArray) -> NDArray[np.float64]:
@@ -71,7 +71,15 @@ def measure_separability(
     for layer, vectors in enumerate(layers):
         x = vectors[labelled]
         fisher, *by_chance = (fisher_signal(x, labels, ridge) for labels in labellings)
-        shares = [alignment(x, labellings[0], target_subspace(vectors[aimed], t)) for t in aims]
-        chance = None if shares[0] is None else float(np.mean(np.array(shares[1:], float)))
-        rows.append(Separability(layer, fisher, float(np.mean(by_chance)), shares[0], chance))
+        subspace, *others = (target_subspace(vectors[aimed], values) for values in aims)
+        share, *other_labels = (alignment(x, labels, subspace) for labels in labellings)
+        other_targets = [alignment(x, labellings[0], other) for other in others]
+        # Real targets span the largest axes, where the means of any labels lie too, and the same
+        # holds the other way round. So neither shuffle alone is a floor.
+        chance = None if share is None else max(_mean(other_labels), _mean(other_targets))
+        rows.append(Separability(layer, fisher, float(np.mean(by_chance)), share, chance))
     return rows
+
+
+def _mean(shares: Sequence[float | None]) -> float:
+    return float(np.mean([share or 0 for share in shares]))

@@ -79,3 +79,15 @@ def test_chance_levels_tell_signal_from_noise():
     assert signal.alignment == pytest.approx(1)
     assert signal.alignment_chance < 0.8
     assert (constant.fisher, constant.alignment) == (0, None)
+
+
+@pytest.mark.parametrize("meaningless", ["labels", "targets"])
+def test_alignment_is_at_chance_when_either_side_means_nothing(meaningless):
+    rng, kinds = np.random.default_rng(0), np.arange(400) % 8
+    layers, excesses = planted_layers(kinds, [1], [100]), []
+    for seed in range(10):
+        sides = kinds, rng.permutation(kinds)
+        classes, targets = sides[::-1] if meaningless == "labels" else sides
+        (row,) = measure_separability(layers, classes, targets, 0.1, seed)
+        excesses.append(row.alignment - row.alignment_chance)
+    assert np.mean(excesses) == pytest.approx(0, abs=0.04)
