@@ -116,4 +116,6 @@ def test_alignment_uses_a_target_column_or_says_that_it_is_a_proxy(tmp_path, pro
         for r in found["separability"]
     }
     assert rows == {(True, 4, False) if proxy else (False, 3, True)}
-    assert {row["measure"]: row["r"] for row in found["correlations"]}["fisher"] > 0.5
+    correlations = {row["measure"]: row["r"] for row in found["correlations"]}
+    assert correlations["fisher"] > 0.5
+    assert ("alignment_proxy" in correlations, "alignment" in correlations) == (proxy, not proxy)

@@ -58,7 +58,8 @@ def separability(
     rows = [asdict(row) | about for row in found]
     measures = {key: shape[key] for key in ("participation_ratio", "isotropy", "concentration")}
     measures["geometry_score"] = shape["geometry_score"]
-    measures |= {key: [row[key] for row in rows] for key in ("fisher", "alignment")}
+    measures["fisher"] = [row.fisher for row in found]
+    measures["alignment_proxy" if proxy else "alignment"] = [row.alignment for row in found]
     correlations = [
         {"measure": key, "r": similarity.correlation(values, probed["test"]["scores"])}
         for key, values in measures.items()
