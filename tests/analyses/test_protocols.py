@@ -119,3 +119,14 @@ def test_alignment_uses_a_target_column_or_says_that_it_is_a_proxy(tmp_path, pro
     correlations = {row["measure"]: row["r"] for row in found["correlations"]}
     assert correlations["fisher"] > 0.5
     assert ("alignment_proxy" in correlations, "alignment" in correlations) == (proxy, not proxy)
+
+
+def test_under_folds_an_exit_keeps_the_depth_that_it_pays_for(tmp_path):
+    probed = run_stages(tmp_path, CLIPS, LAYERS, protocol="folds")["probes"]
+    for one, layer in zip(probed["rounds"], [0, 0, 2], strict=True):
+        one["validation"] = np.eye(3)[layer].tolist()
+    write_json(tmp_path / "probes.json", probed)
+    write_json(tmp_path / "cost.json", {"cost": [1 / 3, 2 / 3, 1]})
+    found = pruning(**files(tmp_path, "clips", "probes", "cost"), tolerances=[0], cost_weights=[0])
+    for row in found["exits"] + found["utility"]:
+        assert (row["kept_depth"], row["cost"]) == pytest.approx((5 / 9, 5 / 9))

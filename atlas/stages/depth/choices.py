@@ -118,7 +118,7 @@ def pruning(
         return [
             {
                 "layer": rule(validation),
-                "kept_depth": (rule(validation) + 1) / len(costs),
+                "kept_depth": (float(np.mean(layers)) + 1) / len(costs),
                 "cost": float(np.mean([costs[layer] for layer in layers])),
                 **asdict(outcome),
             }
