@@ -14,8 +14,6 @@ from atlas.stages.arrays import Cell
 from atlas.stages.depth import NotApplicable, made_from, strict
 from atlas.stages.descriptors import read_descriptors
 
-FEWEST_HELD_OUT = 5  # clips, for an R²
-
 
 def sampled_layers(cell: Cell, max_clips: int, seed: int) -> Iterator[NDArray]:
     """Yield each layer for a sample of train, which is the same for every encoder."""
@@ -75,8 +73,10 @@ def separability(
 def retention(*, store: StrPath, clips: StrPath, descriptors: StrPath) -> Json:
     cell = Cell(store, clips)
     train, held = cell.train, ~cell.train
-    if held.sum() < FEWEST_HELD_OUT:
-        raise NotApplicable(f"Retention needs {FEWEST_HELD_OUT} clips outside train.")
+    if min(train.sum(), held.sum()) < ridge.MIN_CLIPS:
+        raise NotApplicable(
+            f"Retention needs {ridge.MIN_CLIPS} clips in train, and as many outside."
+        )
     families = {name: values[cell.order] for name, values in read_descriptors(descriptors).items()}
     fitted, tested = ({name: x[side] for name, x in families.items()} for side in (train, held))
     rows = []
