@@ -27,7 +27,7 @@ def selectors(
     cell = Cell(store, clips)
     rounds = cell.scorer(probed).design.rounds.values()
     # By selector and labels per class: for each round, the pick of each draw.
-    picks: dict[tuple[str, int | str], list[list[int]]] = defaultdict(list)
+    picks: dict[tuple[str, int | str], list[list[int | None]]] = defaultdict(list)
     used: dict[int | str, list[int]] = defaultdict(list, {0: [0]})
     for labels, own in zip(rounds, chosen, strict=True):
         train = labels.splits == "train"
