@@ -7,7 +7,7 @@ from atlas.files import Json
 
 REGIMES = {
     "R1": "layers that use more axes score higher",
-    "R2": "spread says little of the score",
+    "R2": "the score neither rises much with the axes in use, nor falls with isotropy",
     "R3": "less isotropic layers score higher",
 }
 
