@@ -16,12 +16,15 @@ include: "rules/extraction.smk"
 include: "rules/selection.smk"
 include: "rules/depth.smk"
 include: "rules/comparisons.smk"
+include: "rules/features.smk"
+include: "rules/interventions.smk"
 include: "rules/report.smk"
 
 # Every file is a target. Otherwise, after a job has failed and its output has been deleted,
 # Snakemake would take the old record beyond it to be current.
 SELECTION = ["clips", "checkpoint_files", "extract", "geometry", "probes", "selection", "record", "figure"]
 STUDY = [*ANALYSES, "descriptors", "cost", "selector_summary", "digest", "tables"]
+STUDY += [*BY_LAYER, "transcoder", "corrupt"]
 
 
 # A cell that has been audited stays so, and this keeps its analyses and the tables current.

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from atlas.export.encoder import CutEncoder
     from atlas.export.writing import export_encoder
     from atlas.stores.activations import open_store
+    from atlas.stores.saes import load_sae
 
-__all__ = ["CutEncoder", "InputError", "LayerSelector", "export_encoder", "open_store"]
+__all__ = ["CutEncoder", "InputError", "LayerSelector", "export_encoder", "load_sae", "open_store"]
 
 # Imported on first use: the Snakefile and every job import this package, and most need none.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "InputError": "atlas.errors",
     "LayerSelector": "atlas.estimator",
     "export_encoder": "atlas.export.writing",
+    "load_sae": "atlas.stores.saes",
     "open_store": "atlas.stores.activations",
 }
 

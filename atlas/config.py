@@ -26,6 +26,7 @@ ROLES = ("selected", "geometry", "middle", "final")
 # A name is a folder, and a wildcard of the workflow.
 NOT_IN_NAMES = re.compile(r"[{}/\\\x00-\x1f\x7f]|^\.")
 LONGEST_NAME = 100  # bytes
+MOST_VALUES = 20  # of a list whose every value is another round of work
 TEXT_KEYS = (
     "output",
     "cache",
@@ -37,6 +38,7 @@ TEXT_KEYS = (
     "path",
     "label",
     "target",
+    "noise_folder",
 )
 OCTAL = re.compile(r"0\d")
 NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
@@ -69,9 +71,21 @@ def _derived_name(text: str) -> str:
     return kept.decode(errors="ignore")
 
 
+def _distinct(values: list[float]) -> list[float]:
+    if len(values) > MOST_VALUES:
+        raise ValueError(f"has more than {MOST_VALUES} values")
+    return list(dict.fromkeys(values))
+
+
 Name = Annotated[str, AfterValidator(_check_name)]
 Text = Annotated[str, Field(min_length=1)]
 Weights = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=1, max_length=100)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Count = Annotated[int, Field(ge=1)]
+Steps = Annotated[int, Field(ge=0)]
+Expansion = Annotated[int, Field(ge=1, le=64)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Distinct = AfterValidator(_distinct)
 
 
 class Section(BaseModel):
@@ -161,12 +175,71 @@ class PruningConfig(Section):
     cost_weights: Weights = [0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]
 
 
+class TranscoderConfig(Section):
+    expansion: Expansion = 5
+    k: Count = 16
+    epochs: Count = 20
+    min_steps: Steps = 300
+    batch_size: Count = 512
+    learning_rate: Rate = 9e-4
+    seed: Seed = 17
+
+    def recipe(self, protocol: str) -> Json:
+        """The papers count epochs only, however few steps that makes."""
+        steps = 0 if protocol == "paper" else self.min_steps
+        return {"first_k": self.k, **self.model_dump(), "min_steps": steps}
+
+
+class SaeConfig(TranscoderConfig):
+    expansion: Expansion = 6
+    k: Count = 75
+    first_k: Count = 130
+    epochs: Count = 600
+    min_steps: Steps = 1800
+    batch_size: Count = 128
+    learning_rate: Rate = 1e-4
+    seed: Seed = 13
+
+
+class FeaturesConfig(Section):
+    min_support: int = Field(default=5, ge=1)
+
+
+class AblationConfig(Section):
+    drop: float = Field(default=0.5, gt=0, le=1)
+    max_features: int = Field(default=512, ge=1, le=8192)
+
+
+class CorruptionsConfig(Section):
+    noise: Annotated[list[Annotated[float, Field(ge=-60, le=120)]], Distinct] = [20.0, 10.0, 0.0]
+    reverb: Annotated[list[Annotated[float, Field(ge=0.01, le=10)]], Distinct] = [0.3, 1.0]
+    low_pass: Annotated[list[Annotated[float, Field(ge=20, lt=8000)]], Distinct] = [4000.0, 1000.0]
+    clipping: Annotated[list[Annotated[float, Field(ge=0.001, le=1)]], Distinct] = [0.3, 0.05]
+    speed: Annotated[list[Annotated[float, Field(ge=0.5, le=2)]], Distinct] = [0.9, 1.1]
+    noise_folder: Text | None = None
+    sample: int = Field(default=40, ge=1)
+
+
+class SteeringConfig(Section):
+    strengths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], Distinct] = [0.5, 1.0, 2.0]
+    max_clips: int = Field(default=200, ge=1, le=10_000)
+
+
+class RiskConfig(Section):
+    cost: float = Field(default=0.05, ge=0)
+    rank: float = Field(default=0.05, ge=0)
+    drift: float = Field(default=0.1, ge=0)
+    feature_drift: float = Field(default=0.1, ge=0)
+    retention: float = Field(default=0.05, ge=0)
+
+
 class Config(Section):
     output: Text = "results"
     cache: Text | None = None
     precision: Literal["mixed", "float32"] = "mixed"
     protocol: Literal["holdout", "paper", "folds"] = "holdout"
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    seed: Seed = 0
+    seeds: Annotated[list[Seed], Distinct, Field(min_length=1)] = [0]
     max_skipped: float = Field(default=0.1, ge=0, le=1)
     test_fraction: float = Field(default=0.2, gt=0, lt=1)
     encoders: list[EncoderConfig] = []
@@ -180,6 +253,13 @@ class Config(Section):
     separability: SeparabilityConfig = SeparabilityConfig()
     judging: JudgingConfig = JudgingConfig()
     pruning: PruningConfig = PruningConfig()
+    sae: SaeConfig = SaeConfig()
+    transcoder: TranscoderConfig = TranscoderConfig()
+    features: FeaturesConfig = FeaturesConfig()
+    ablation: AblationConfig = AblationConfig()
+    corruptions: CorruptionsConfig = CorruptionsConfig()
+    steering: SteeringConfig = SteeringConfig()
+    risk: RiskConfig = RiskConfig()
 
     @field_validator("encoders", "datasets", mode="before")
     @classmethod

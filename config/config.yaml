@@ -6,7 +6,8 @@ cache: null          # where pooled vectors are kept; null is OUTPUT/cache. Runs
 precision: mixed     # mixed uses bfloat16 where the hardware has it; float32 is exact
 protocol: holdout    # the test split chooses nothing. folds rotates the test fold; paper lets the
                      # held-out clips choose, as the papers' tables do, which flatters the result
-seed: 0              # of splits, folds, few-shot draws and bootstraps
+seed: 0              # of splits, folds, draws, bootstraps, corruptions and controls
+seeds: [0]           # each trains every SAE and transcoder anew; with several, tables show the spread
 max_skipped: 0.1     # the run stops if a larger share of a dataset's clips cannot be read
 test_fraction: 0.2   # held out where a dataset has no split of its own
 
@@ -27,8 +28,8 @@ encoders: []
 #     max_seconds: 5                   # default: the whole clip, or a known layout's crop
 datasets: []
 
-# Where per-layer analyses run: all, or a list of numbers and of selected, geometry, middle, final.
-# Selection reads every layer, whatever this says.
+# Where SAEs, ablation and steering run: all, or a list of numbers and of selected, geometry, middle
+# and final. The other analyses read every layer, whatever this says.
 layers: [selected, final]
 
 extraction:
@@ -63,3 +64,49 @@ judging:
 pruning:
   tolerances: [0.0, 0.005, 0.01, 0.02, 0.05]                  # of score, for the earliest exit
   cost_weights: [0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]   # the score that the whole encoder's cost is worth
+
+sae:
+  expansion: 6        # features for each dimension of the layer
+  k: 75               # active features of a clip; at most half the layer's width
+  first_k: 130        # k falls from this over the first half of training
+  epochs: 600
+  min_steps: 1800     # for a small corpus, whose epochs are short; not under protocol paper
+  batch_size: 128
+  learning_rate: 1.0e-4
+  seed: 13            # each of seeds is added to it
+
+transcoder:           # as for sae
+  expansion: 5
+  k: 16
+  epochs: 20
+  min_steps: 300
+  batch_size: 512
+  learning_rate: 9.0e-4
+  seed: 17
+
+features:
+  min_support: 5   # labelled train clips that a feature must fire on, for supported_ratio
+
+ablation:
+  drop: 0.5           # the share of the recall that the minimum sufficient feature set removes
+  max_features: 512   # the longest set that is tried
+
+corruptions:          # an empty list leaves one out
+  noise: [20, 10, 0]       # dB of signal to noise
+  reverb: [0.3, 1.0]       # seconds of RT60
+  low_pass: [4000, 1000]   # Hz
+  clipping: [0.3, 0.05]    # of the clip's peak
+  speed: [0.9, 1.1]
+  noise_folder: null       # recordings of your own noise, added at the same levels as noise
+  sample: 40               # clips outside test that are corrupted too, for the drift terms of V
+
+steering:
+  strengths: [0.5, 1.0, 2.0]   # times the difference of two class means; 0 always runs
+  max_clips: 200               # of the labelled test clips
+
+risk:                 # the weights of V: the score that one unit of each term is worth
+  cost: 0.05
+  rank: 0.05
+  drift: 0.1
+  feature_drift: 0.1
+  retention: 0.05

@@ -1,3 +1,4 @@
+from atlas.config import ROLES
 from atlas.stages import VERSIONS
 from atlas.workflow.plan import Plan, explained
 
@@ -12,11 +13,22 @@ config.update(cache=plan.cache, extraction=settings.extraction.model_dump())
 wildcard_constraints:
     encoder="[^/]+",
     dataset="[^/]+",
+    layer="|".join(["[0-9]+", *ROLES]),
 
 
 def files_of(cells, patterns):
-    paths = [str(p).format(encoder=e, dataset=d) for p in patterns for e, d in cells]
+    paths = [
+        str(pattern).format(encoder=e, dataset=d, layer=layer)
+        for pattern in patterns
+        for e, d in cells
+        for layer in (plan.layers[e] if "{layer}" in pattern else [None])
+    ]
     return list(dict.fromkeys(paths))
+
+
+def by_layer(pattern):
+    """Return an input function: a file for each audited layer of the job's cell."""
+    return lambda w: files_of([(w.encoder, w.dataset)], [pattern])
 
 
 def outputs(names):

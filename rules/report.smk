@@ -1,8 +1,36 @@
 from atlas.report.columns import TABLES
 
-# The rules of the depth study that may not apply, in the order in which a record lists them.
+# The analyses that may not apply, in the order in which a record lists them.
 ANALYSES = ["cka", "similarity", "separability", "regime", "baseline", "retention"]
 ANALYSES += ["selectors", "transfer", "mixture", "pruning", "depths"]
+ANALYSES += ["transcoders", "perturbation", "robustness", "risk"]
+BY_LAYER = ["sae", "ablation", "feature_drift", "steering"]
+LAYER_METRICS = [getattr(rules, name).output[0] for name in BY_LAYER]
+
+
+rule risk:
+    input:
+        geometry=rules.geometry.output[0],
+        cost=rules.cost.output[0],
+        descriptors=rules.descriptors.output[0],
+        perturbation=rules.perturbation.output[0],
+        transcoders=rules.transcoders.output[0],
+        **SCORED,
+        **{name: by_layer(getattr(rules, name).output[0]) for name in BY_LAYER},
+    output:
+        "metrics/{encoder}/{dataset}/risk.json",
+    params:
+        version=VERSIONS["risk"],
+        weights=settings.risk.model_dump(),
+    log:
+        "logs/risk/{encoder}/{dataset}.log",
+    benchmark:
+        "timings/risk/{encoder}/{dataset}.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=60,
+    script:
+        "../workflow_scripts/layer.py"
 
 
 rule digest:
@@ -73,7 +101,7 @@ rule tables:
     input:
         records=audited(rules.record.output),
         costs=audited(rules.cost.output),
-        analyses=audited(outputs([*ANALYSES, "selector_summary"])),
+        analyses=audited([*outputs([*ANALYSES, "selector_summary"]), *LAYER_METRICS]),
     output:
         **{name: f"tables/{name}.csv" for name in TABLES},
     params:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from atlas.analyses.probes import steady_fits
 from atlas.stages.depth import run_analysis
 from atlas.stages.depth.registry import SLOW, STAGES
 from atlas.workflow.job import job, title
@@ -9,7 +10,7 @@ from atlas.workflow.job import job, title
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with job(snakemake) as reporter:
+with job(snakemake) as reporter, steady_fits():
     settings = {key: value for key, value in snakemake.params.items() if key != "version"}
     names = dict(snakemake.wildcards.items())
     if snakemake.rule in SLOW:

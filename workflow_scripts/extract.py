@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from atlas.stages.extract import make_store
-from atlas.workflow.job import job, title
+from atlas.workflow.job import job, machine, title
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
@@ -11,10 +11,9 @@ with job(snakemake) as reporter:
         title(snakemake),
         **snakemake.input,
         store=snakemake.output[0],
-        cache=snakemake.config["cache"],
         precision=snakemake.params.precision,
         whisper_window=snakemake.params.whisper_window,
-        device="cuda" if snakemake.resources.gpu else "cpu",
-        batch_seconds=snakemake.config["extraction"]["batch_seconds"],
+        **machine(snakemake),
+        **snakemake.config["extraction"],
         reporter=reporter,
     )

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import StandardScaler
 
+from atlas.analyses.chance import shuffled
+
 SHUFFLES = 5  # that a chance level is the mean of
 
 
@@ -57,15 +59,21 @@ def proxy_units(vectors: NDArray, count: int, seed: int) -> NDArray[np.intp]:
 
 
 def measure_separability(
-    layers: Iterable[NDArray], classes: NDArray, targets: NDArray, ridge: float, seed: int
+    layers: Iterable[NDArray],
+    classes: NDArray,
+    targets: NDArray,
+    ridge: float,
+    seed: int,
+    units: NDArray | None = None,
 ) -> list[Separability]:
     """layers: (clips, width) arrays. classes and targets: -1 where a clip has none."""
     rng = np.random.default_rng(seed)
     labelled, aimed = classes >= 0, targets >= 0
+    groups = np.arange(len(classes)) if units is None else units
     # The true values come first. Every layer gets the same shuffles.
     labellings, aims = (
-        [values, *(rng.permutation(values) for _ in range(SHUFFLES))]
-        for values in (classes[labelled], targets[aimed])
+        [x[rows], *(shuffled(x[rows], groups[rows], rng) for _ in range(SHUFFLES))]
+        for x, rows in ((classes, labelled), (targets, aimed))
     )
     rows = []
     for layer, vectors in enumerate(layers):

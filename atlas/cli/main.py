@@ -48,7 +48,7 @@ def top(
     """Find which layer of a frozen audio encoder to read for your own audio."""
 
 
-@app.command("audit", help="Select, then run every analysis of the depth study.")
+@app.command("audit", help="Select, then run the depth study and audit the layer.")
 @app.command("select", help="Say which layer to read, what that gains, and how sure it is.")
 def add(
     context: typer.Context,

@@ -101,6 +101,8 @@ def _normal(given: Json, source: str | Path) -> Json:
     """Return just what differs from the defaults, with every entry named and every path whole."""
     config = parse_config(given, source)
     config.cache = config.cache and absolute(config.cache)
+    if config.corruptions.noise_folder:
+        config.corruptions.noise_folder = absolute(config.corruptions.noise_folder)
     for encoder in config.encoders:
         encoder.checkpoint = _checkpoint(encoder.checkpoint)
     for dataset in config.datasets:

@@ -1,9 +1,10 @@
 """What an adapter provides."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +20,11 @@ class Frames:
 
     values: Tensor  # (sum(lengths), width)
     lengths: Sequence[int]
+
+    @classmethod
+    def pack(cls, windows: Sequence[Tensor]) -> "Frames":
+        """windows: (frames, width) each."""
+        return cls(torch.cat(list(windows)), [len(window) for window in windows])
 
     def runs(self) -> Iterator[Tensor]:
         """Yield a (windows, frames, width) view of each run of windows of equal length."""
@@ -57,5 +63,18 @@ class Encoder(ABC):
         """Return one window's input. Runs on the CPU, in the decoding threads."""
 
     @abstractmethod
+    def embed(self, inputs: Sequence[Tensor]) -> Frames:
+        """Return layer 0 of prepared windows."""
+
+    @abstractmethod
+    def above(self, frames: Frames, layer: int) -> Iterator[Frames]:
+        """Yield each later layer, given the frames of `layer`, which stay as they are."""
+
     def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
         """Yield layer 0, 1, ... of prepared windows. A caller may stop early."""
+        yield (first := self.embed(inputs))
+        yield from self.above(first, 0)
+
+    def finish(self, frames: Frames, layer: int) -> Frames:
+        """Return the last layer, given the frames of `layer`."""
+        return deque(chain([frames], self.above(frames, layer)), maxlen=1)[0]

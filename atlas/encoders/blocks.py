@@ -90,15 +90,13 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) ->
 
 
 def run_blocks(
-    windows: Sequence[Tensor],
+    frames: Frames,
     blocks: Sequence[Block],
     final_norm: Step | None,
     position_bias: Tensor | None = None,
 ) -> Iterator[Frames]:
-    """Yield the input to the first block, then each block's output."""
-    lengths = [len(window) for window in windows]
-    x = torch.cat(list(windows))
-    yield Frames(x, lengths)
+    """Yield each block's output."""
+    x, lengths = frames.values, frames.lengths
     for block in blocks:
         x = block(x, lengths, position_bias)
         yield Frames(final_norm(x) if final_norm and block is blocks[-1] else x, lengths)

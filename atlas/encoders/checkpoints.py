@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from atlas.encoders.families import ADAPTERS
-from atlas.encoders.presets import HUB_ID, PRESETS
+from atlas.encoders.presets import FINAL_LAYERS, HUB_ID, PRESETS
 from atlas.errors import InputError, RunError, did_you_mean
 from atlas.files import Json, file_states, fingerprint, sha256_file
 
@@ -55,6 +55,22 @@ def family_of(source: str, revision: str | None = None) -> str:
             f"{source} is a '{family}' model. The known families are: {', '.join(ADAPTERS)}."
         )
     return family
+
+
+def final_layer(source: str, revision: str | None = None) -> int:
+    """Return the number of the last layer, from the preset or from config.json."""
+    if source in FINAL_LAYERS and not revision:
+        return FINAL_LAYERS[source]
+    path = _config(source, revision)
+    config = _read(path)
+    config = config.get("audio_config") or config
+    counts = (
+        len(config.get("depths", ())),
+        *map(config.get, ("encoder_layers", "num_hidden_layers")),
+    )
+    if not isinstance(count := next(filter(None, counts), None), int):
+        raise InputError(f"{path} does not give its depth. In 'layers', list them in place of all.")
+    return count
 
 
 def signature(source: str) -> str:

@@ -40,12 +40,14 @@ class ClapEncoder(Encoder):
         # For fusion it gives four copies, and only longer audio reads them.
         return torch.tensor(features["input_features"][0][:1], dtype=torch.float32)
 
-    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
+    def embed(self, inputs: Sequence[Tensor]) -> Frames:
         model = self.model
         mels = model.batch_norm(torch.stack(list(inputs)).transpose(1, 3)).transpose(1, 3)
-        x = model.patch_embed(model.reshape_mel2img(mels), is_longer_idx=[])
-        yield _frames(x)
-        for stage, resolution in zip(model.layers, model.input_resolutions, strict=True):
+        return _frames(model.patch_embed(model.reshape_mel2img(mels), is_longer_idx=[]))
+
+    def above(self, frames: Frames, layer: int) -> Iterator[Frames]:
+        (x,), stages = frames.runs(), self.model.layers[layer:]
+        for stage, resolution in zip(stages, self.model.input_resolutions[layer:], strict=True):
             mixed = self.dtype == torch.bfloat16
             with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
                 x = stage(x, resolution)[0].float()

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 
 import numpy as np
@@ -32,7 +33,8 @@ class Source:
 
 
 @dataclass(frozen=True)
-class _Window:
+class Window:
+    clip: int  # its source's place among the sources
     name: str
     features: Tensor
     share: float  # of its clip's length
@@ -50,11 +52,22 @@ def extract(
     """Yield each source's vectors in order. Blocks above `last_layer` are not run."""
     if last_layer is not None and last_layer < 0:
         raise InputError(f"There is no layer {last_layer}. Layers count from 0.")
+    yield from over_windows(encoder, sources, partial(_pool, encoder, last_layer), batch_seconds)
+
+
+def over_windows(
+    encoder: Encoder,
+    sources: Iterable[Source],
+    pool: Callable[[list[Window]], Vectors],
+    batch_seconds: float | None,
+) -> Iterator[Vectors]:
+    """Yield each source's means, by length, of the (windows, width) arrays that `pool` gives."""
     budget = batch_seconds or BATCH_SECONDS[encoder.device.type]
     total: list[NDArray[np.float64]] = []
     with exact_float32():
         for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
-            layers = _pool(encoder, batch, last_layer)
+            with torch.inference_mode(), torch.autocast(encoder.device.type, enabled=False):
+                layers = pool(batch)
             for row, window in enumerate(batch):
                 weighted = [layer[row].astype(np.float64) * window.share for layer in layers]
                 total = [a + b for a, b in zip(total, weighted, strict=True)] if total else weighted
@@ -77,7 +90,7 @@ def work_seconds(encoder: Encoder, seconds: float) -> float:
     return math.ceil(seconds / window) * window if encoder.padded else max(seconds, WINDOW_OVERHEAD)
 
 
-def _prepare(encoder: Encoder, source: Source) -> list[_Window]:
+def _prepare(encoder: Encoder, clip: int, source: Source) -> list[Window]:
     rate = encoder.sample_rate
     wave = source.load(rate)
     shortest = round(MIN_SECONDS * rate)
@@ -85,7 +98,8 @@ def _prepare(encoder: Encoder, source: Source) -> list[_Window]:
         raise UnreadableClip(source.name, f"shorter than {MIN_SECONDS * 1000:g} ms")
     edges = window_edges(len(wave), encoder.window_samples, shortest)
     return [
-        _Window(
+        Window(
+            clip=clip,
             name=source.name,
             features=encoder.prepare(wave[start:stop]),
             share=(stop - start) / len(wave),
@@ -96,16 +110,16 @@ def _prepare(encoder: Encoder, source: Source) -> list[_Window]:
     ]
 
 
-def _decode_ahead(encoder: Encoder, sources: Iterable[Source], seconds: float) -> Iterator[_Window]:
+def _decode_ahead(encoder: Encoder, sources: Iterable[Source], seconds: float) -> Iterator[Window]:
     """Decode in threads while the encoder runs, at most `seconds` of audio and one clip ahead."""
     threads = torch.get_num_threads()
     workers = threads if encoder.device.type == "cuda" else max(1, threads // 4)
-    queue: deque[tuple[float, Future[list[_Window]]]] = deque()
+    queue: deque[tuple[float, Future[list[Window]]]] = deque()
     queued = 0.0
     with ThreadPoolExecutor(workers) as pool:
-        for source in sources:
+        for clip, source in enumerate(sources):
             cost = work_seconds(encoder, source.seconds)
-            queue.append((cost, pool.submit(_prepare, encoder, source)))
+            queue.append((cost, pool.submit(_prepare, encoder, clip, source)))
             queued += cost
             while queued > seconds and len(queue) > 1:
                 cost, decoded = queue.popleft()
@@ -115,8 +129,8 @@ def _decode_ahead(encoder: Encoder, sources: Iterable[Source], seconds: float) -
             yield from queue.popleft()[1].result()
 
 
-def _batches(windows: Iterable[_Window], seconds: float) -> Iterator[list[_Window]]:
-    batch: list[_Window] = []
+def _batches(windows: Iterable[Window], seconds: float) -> Iterator[list[Window]]:
+    batch: list[Window] = []
     cost = 0.0
     for window in windows:
         if batch and cost + window.cost > seconds:
@@ -128,13 +142,12 @@ def _batches(windows: Iterable[_Window], seconds: float) -> Iterator[list[_Windo
         yield batch
 
 
-def _pool(encoder: Encoder, batch: list[_Window], last_layer: int | None) -> Vectors:
+def _pool(encoder: Encoder, last_layer: int | None, batch: list[Window]) -> Vectors:
     """Return (windows, width) for each layer. Only these means leave the device."""
-    with torch.inference_mode(), torch.autocast(encoder.device.type, enabled=False):
-        inputs = [window.features.to(encoder.device) for window in batch]
-        wanted = islice(encoder.layers(inputs), None if last_layer is None else last_layer + 1)
-        pooled = [frames.pooled() for frames in wanted]
-        layers = [layer.cpu().numpy() for layer in pooled]
+    inputs = [window.features.to(encoder.device) for window in batch]
+    wanted = islice(encoder.layers(inputs), None if last_layer is None else last_layer + 1)
+    pooled = [frames.pooled() for frames in wanted]
+    layers = [layer.cpu().numpy() for layer in pooled]
     if last_layer is not None and last_layer >= len(layers):
         raise InputError(f"There is no layer {last_layer}. The last is {len(layers) - 1}.")
     for number, layer in enumerate(layers):

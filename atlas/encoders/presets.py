@@ -19,6 +19,14 @@ PRESETS = {
     "wav2vec2-large": "facebook/wav2vec2-large",
     "data2vec-audio-base": "facebook/data2vec-audio-base",
 }
+# The last layer of each, for planning without the network.
+FINAL_LAYERS = {
+    **dict.fromkeys(PRESETS.values(), 12),
+    **{PRESETS[name]: 4 for name in ("whisper-tiny", "clap-htsat", "clap-htsat-fused")},
+    **{PRESETS[name]: 24 for name in ("wav2vec2-large", "wavlm-large")},
+    PRESETS["whisper-base"]: 6,
+    PRESETS["whisper-large-v3"]: 32,
+}
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 

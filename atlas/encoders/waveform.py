@@ -52,11 +52,13 @@ class WaveformEncoder(Encoder):
         features = self.preprocessor(window, sampling_rate=self.sample_rate)
         return torch.as_tensor(features["input_values"][0], dtype=torch.float32)
 
-    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
-        windows = [self._embed(wave) for wave in inputs]
-        longest = max(map(len, windows))
+    def embed(self, inputs: Sequence[Tensor]) -> Frames:
+        return Frames.pack([self._embed(wave) for wave in inputs])
+
+    def above(self, frames: Frames, layer: int) -> Iterator[Frames]:
+        longest = max(frames.lengths)
         bias = self.position_bias(longest, longest).contiguous() if self.position_bias else None
-        return run_blocks(windows, self.blocks, self.norm if self.norm_first else None, bias)
+        return run_blocks(frames, self.blocks[layer:], self.norm if self.norm_first else None, bias)
 
     def _embed(self, wave: Tensor) -> Tensor:
         projected = self.projection(self.convolutions(wave)[None])

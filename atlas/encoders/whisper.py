@@ -56,8 +56,11 @@ class WhisperEncoder(Encoder):
         features = self.preprocessor(window, sampling_rate=self.sample_rate, max_length=samples)
         return torch.as_tensor(features["input_features"][0][:, :columns])
 
-    def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
-        return run_blocks([self._embed(mel) for mel in inputs], self.blocks, self.norm)
+    def embed(self, inputs: Sequence[Tensor]) -> Frames:
+        return Frames.pack([self._embed(mel) for mel in inputs])
+
+    def above(self, frames: Frames, layer: int) -> Iterator[Frames]:
+        return run_blocks(frames, self.blocks[layer:], self.norm)
 
     def _embed(self, x: Tensor) -> Tensor:
         for convolution in self.convolutions:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
+from atlas.analyses.margins import class_rows
 from atlas.files import read_json, write_json
 
 ARRAYS, DESCRIPTION = "probe.safetensors", "probe.json"
@@ -26,9 +27,7 @@ class Probe:
     @classmethod
     def from_pipeline(cls, pipeline: Any, class_names: list[str]) -> Self:
         scaler, model = pipeline
-        weight, bias = model.coef_, model.intercept_
-        if len(model.classes_) == 2:  # scikit-learn keeps only the second class's log odds
-            weight, bias = np.vstack([np.zeros_like(weight), weight]), np.append(0.0, bias)
+        weight, bias = class_rows(model)
         classes = [class_names[number] for number in model.classes_]
         return cls(classes, scaler.mean_, scaler.scale_, weight, bias)
 

@@ -1,19 +1,30 @@
-"""The tables across the grid, and their columns. docs/depth.md explains them."""
+"""The tables across the grid, and their columns. docs/depth.md and docs/audit.md explain them."""
 
 CELL = "encoder dataset"
 SCORE = "score score_low score_high"
 OUTCOME = f"{SCORE} gain gain_low gain_high"
 PEAK = f"depth depth_low depth_high {SCORE}"
 SCORED = "metric protocol"
+LAYER = f"{CELL} layer"
+CORRUPTION = "corruption strength unit"
+R2 = "r2_train r2_held_out"
+CODER = f"features k clips steps dead_share {R2}"
+
+
+def _by_chance(names: str) -> str:
+    return " ".join(f"{name} {name}_chance" for name in names.split())
+
+
+MOVED = _by_chance("drift centred_drift certified")
 
 _COLUMNS = {
     "choices": f"{CELL} selected_layer final_layer method proposal {OUTCOME} cost {SCORED}",
     "layers": f"{CELL} layer depth validation_score {SCORE} participation_ratio isotropy "
     f"concentration geometry_score evidence {SCORED}",
     "cka": f"{CELL} layer other_layer cka",
-    "cka_across": f"{CELL} layer other_encoder other_layer cka",
+    "cka_across": f"{CELL} layer other_encoder other_layer cka other_whisper_window",
     "velocity": f"{CELL} layer next_layer velocity",
-    "profile_similarity": f"{CELL} other_encoder r_score r_velocity protocol",
+    "profile_similarity": f"{CELL} other_encoder r_score r_velocity protocol other_whisper_window",
     "separability": f"{CELL} layer fisher fisher_chance alignment alignment_chance "
     "alignment_is_proxy targets",
     "correlations": f"{CELL} measure r {SCORED}",
@@ -36,7 +47,42 @@ _COLUMNS = {
     "peaks": f"{CELL} {PEAK} {SCORED}",
     "mean_peaks": f"encoder datasets {PEAK} protocol",
     "kept_depth": "encoder without datasets best_layers kept layers best_score gain protocol",
+    "sae": f"{LAYER} seed {CODER} pca_r2_train pca_r2_held_out {OUTCOME} layer_score pca_score "
+    f"{SCORED}",
+    "transcoders": f"{LAYER} next_layer seed {CODER} ridge_r2_train ridge_r2_held_out "
+    f"{_by_chance('monosemantic_ratio')} mean_l1 best",
+    "monosemantic": f"{LAYER} model seed threshold features {_by_chance('ratio')} "
+    f"supported_features {_by_chance('supported_ratio')}",
+    "msfs": f"{LAYER} seed class clips recall outcome msfs msfs_chance searched features protocol",
+    "ablation": f"{LAYER} seed class removed {_by_chance('mass target_recall retained_accuracy')} "
+    "margin_predicted margin_measured margin_chance protocol",
+    "perturbation": f"{LAYER} {CORRUPTION} clips clean_score {_by_chance('score drop')} drop_low "
+    f"drop_high {MOVED} unchanged {SCORED}",
+    "feature_drift": f"{LAYER} seed {CORRUPTION} clips {_by_chance('feature_drift')} protocol",
+    "robustness": f"{LAYER} clean_score {_by_chance('score drop')} {MOVED} relative_robustness "
+    f"{SCORED}",
+    "steering": f"{LAYER} strength clips hit_rate hit_rate_low hit_rate_high hit_rate_chance "
+    f"{_by_chance('collateral retained_accuracy')} protocol",
+    "audited_layers": f"{LAYER} roles seed depth {OUTCOME} participation_ratio isotropy "
+    f"geometry_score cost sae_r2 pca_r2 {_by_chance('monosemantic_ratio msfs')} transcoder_r2 "
+    f"ridge_r2 {_by_chance('drop')} {MOVED} {_by_chance('feature_drift')} steering_strength "
+    f"{_by_chance('hit_rate collateral')} v_score v_cost v_rank v_drift v_feature_drift "
+    f"v_retention v {SCORED}",
+    "spread": f"{LAYER} table model threshold class corruption strength measure seeds "
+    "seeds_with_value mean sd min max",
     "skipped": f"{CELL} analysis reason",
+}
+# The tables that `spread` sums up: the columns that tell a layer's rows apart, and the measures.
+SEEDED = {
+    table: (keys.split(), measures.split())
+    for table, keys, measures in [
+        ("sae", "", f"dead_share {R2} score"),
+        ("transcoders", "", f"dead_share {R2} mean_l1"),
+        ("monosemantic", "model threshold", _by_chance("ratio supported_ratio")),
+        ("msfs", "class", f"recall {_by_chance('msfs')}"),
+        ("feature_drift", "corruption strength", _by_chance("feature_drift")),
+        ("audited_layers", "", "feature_drift v_feature_drift v"),
+    ]
 }
 # Whisper's two windows are different functions of the audio, so a row says which it had.
 TABLES = {

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from atlas.files import Json
 
@@ -36,8 +37,32 @@ def findings(record: Json) -> Iterator[str]:
         yield f"Regime {regime}: over this encoder's datasets, {REGIMES[regime]}.{expected}"
     if gains := [f"{name} {gain:+z.2f}" for name, gain in audit["transfer"].items()]:
         yield f"Gain of layer {layer} over the final layer on other datasets: {', '.join(gains)}."
+    for row in audit["layers"]:
+        yield from _layer_findings(row) if row["layer"] == layer else ()
+    if audit["preference"]:
+        yield audit["preference"]["sentence"]
     by_reason = defaultdict(list)
     for analysis, reason in audit["skipped"].items():
         by_reason[reason].append(analysis)
     for reason, analyses in by_reason.items():
         yield f"Skipped {', '.join(analyses)}. {reason}"
+
+
+def _layer_findings(row: Json) -> Iterator[str]:
+    """Give each line whose figures all exist. The tables have the rest."""
+    lines = [
+        "On held-out clips, an SAE of layer {layer} has R² {sae_r2:z.2f} (PCA {pca_r2:z.2f}).",
+        "A transcoder to the next layer has R² {transcoder_r2:z.2f} (ridge {ridge_r2:z.2f}).",
+        "{monosemantic_ratio:.0%} of the SAE's features keep to one class (chance "
+        "{monosemantic_ratio_chance:.0%}).",
+        "Its minimum sufficient feature set has {msfs:g} features.",
+        "Corruptions cost it {drop:z.2f} of score on average (chance {drop_chance:z.2f}).",
+        "Its active features drift by {feature_drift:.2f} (chance {feature_drift_chance:.2f}).",
+        "Steering at strength {steering_strength:g} hits its target for {hit_rate:.0%} of clips "
+        "(chance {hit_rate_chance:.0%}).",
+        "That changes {collateral:.0%} of bystander clips (chance {collateral_chance:.0%}).",
+    ]
+    known = {key: value for key, value in row.items() if value is not None}
+    for line in lines:
+        with suppress(KeyError):
+            yield line.format_map(known)

@@ -1,7 +1,7 @@
 """The steps of the work, from files to files. The workflow and the Python API both call them."""
 
 # Raise a stage's number when its results change. The workflow then reruns it, and a new number
-# for extraction also starts a new cache.
+# for extraction, corruption, steering or training also starts a new cache.
 VERSIONS = {
     "clips": 1,
     "checkpoint": 1,
@@ -25,6 +25,17 @@ VERSIONS = {
     "transfer": 1,
     "depths": 1,
     "selector_summary": 1,
+    "training": 1,
+    "sae": 1,
+    "transcoders": 1,
+    "transcoder": 1,
+    "ablation": 1,
+    "corrupt": 1,
+    "perturbation": 1,
+    "feature_drift": 1,
+    "robustness": 1,
+    "steering": 1,
+    "risk": 1,
     "digest": 1,
     "tables": 1,
 }

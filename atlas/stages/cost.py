@@ -26,7 +26,9 @@ def make_cost(
     reporter: Reporter,
 ) -> None:
     """`title` names the encoder and the dataset in messages. No audio is read."""
-    weights, lengths = read_checkpoint(checkpoint), [clip.seconds for clip in read_clips(clips)]
+    weights = read_checkpoint(checkpoint)
+    # The cost enters choices, so not even the length of a test clip may enter it.
+    lengths = [clip.seconds for clip in read_clips(clips) if clip.split == "train"]
     place = pick_device(device)
     dtype = pick_dtype(precision, place)
     encoder = adapter(weights.family).load(

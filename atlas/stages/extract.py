@@ -1,10 +1,11 @@
 """From clips and a checkpoint to an activation store, by way of the cache."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from atlas.audio import Wave, load_audio
 from atlas.corpora.clips import Clip, read_clips
@@ -20,52 +21,98 @@ from atlas.stages.checkpoint import read_checkpoint
 from atlas.stores.activations import write_store
 from atlas.stores.cache import ClipCache
 
+Edit = Callable[[Clip, Wave, int], Wave]  # of a clip's samples, at a sample rate
+Progress = Callable[[float, float], None]
+
+
+class Extractor:
+    """One encoder's way into the cache. The weights are loaded only if a clip needs them."""
+
+    def __init__(
+        self,
+        *,
+        checkpoint: StrPath,
+        corpus: StrPath,
+        cache: StrPath,
+        precision: str,
+        whisper_window: str,
+        device: str,
+        batch_seconds: float | None,
+    ) -> None:
+        self.weights, self.root = read_checkpoint(checkpoint), Path(cache)
+        self.device, self.batch_seconds = pick_device(device), batch_seconds
+        self.dtype = pick_dtype(precision, self.device)
+        corpus_settings = read_json(corpus)["settings"]
+        self.settings = {
+            "dtype": str(self.dtype).removeprefix("torch."),
+            "whisper_window": whisper_window if self.weights.family == "whisper" else None,
+            "max_seconds": corpus_settings["max_seconds"],
+        }
+        self.provenance = {
+            "checkpoint": asdict(self.weights),
+            "readout": adapter(self.weights.family).readout,
+            "settings": {"precision": precision, **self.settings, "seed": corpus_settings["seed"]},
+        }
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        family, window = adapter(self.weights.family), self.settings["whisper_window"]
+        return family.load(self.weights.folder(), self.device, self.dtype, whisper_window=window)
+
+    def cache(self, keys: Sequence[str], **also: object) -> ClipCache:
+        """also: whatever else decides the vectors."""
+        identity = {"weights": self.weights.sha256, "method": VERSIONS["extract"], **self.settings}
+        return ClipCache(self.root, identity | also, keys)
+
+    def sources(self, clips: Sequence[Clip], edit: Edit | None = None) -> Iterator[Source]:
+        def load(clip: Clip, rate: int) -> Wave:
+            wave = load_audio(Path(clip.path), rate, self.settings["max_seconds"])
+            # Else the cache would keep this vector under the hash of other audio.
+            if sha256_file(clip.path) != clip.sha256:
+                raise InputError(f"{clip.path} has changed since it was checked. Run this again.")
+            return edit(clip, wave, rate) if edit else wave
+
+        return (Source(clip.path, clip.seconds, partial(load, clip)) for clip in clips)
+
+    def reported(
+        self, clips: Sequence[Clip], vectors: Iterator[Vectors], progress: Progress
+    ) -> Iterator[Vectors]:
+        work = list(accumulate(work_seconds(self.encoder, clip.seconds) for clip in clips))
+        progress(0, work[-1])
+        for done, layers in zip(work, vectors, strict=True):
+            yield layers
+            progress(done, work[-1])
+
+    def fill(
+        self, cached: ClipCache, clips: Sequence[Clip], progress: Progress, edit: Edit | None = None
+    ) -> None:
+        if missing := uncached(cached, clips):
+            sources = self.sources(missing, edit)
+            vectors = extract(self.encoder, sources, batch_seconds=self.batch_seconds)
+            keys = [clip.sha256 for clip in missing]
+            cached.add(zip(keys, self.reported(missing, vectors, progress), strict=True))
+
+    def write(self, path: StrPath, cached: ClipCache, clips: Sequence[Clip], **also: Any) -> None:
+        keys, clip_ids = [clip.sha256 for clip in clips], [clip.clip_id for clip in clips]
+        write_store(path, clip_ids, lambda part: cached.layers(keys[part]), self.provenance | also)
+
+
+def uncached(cached: ClipCache, clips: Sequence[Clip]) -> list[Clip]:
+    return list({clip.sha256: clip for clip in clips if clip.sha256 not in cached}.values())
+
 
 def make_store(
-    title: str,
-    *,
-    checkpoint: StrPath,
-    clips: StrPath,
-    corpus: StrPath,
-    store: StrPath,
-    cache: StrPath,
-    precision: str,
-    whisper_window: str,
-    device: str,
-    batch_seconds: float | None,
-    reporter: Reporter,
+    title: str, *, clips: StrPath, store: StrPath, reporter: Reporter, **extraction: Any
 ) -> None:
-    """`title` names the encoder and the dataset in messages."""
-    weights, rows = read_checkpoint(checkpoint), read_clips(clips)
-    corpus_settings = read_json(corpus)["settings"]
-    max_seconds = corpus_settings["max_seconds"]
-    place = pick_device(device)
-    dtype = pick_dtype(precision, place)
-    settings = {
-        "dtype": str(dtype).removeprefix("torch."),
-        "whisper_window": whisper_window if weights.family == "whisper" else None,
-        "max_seconds": max_seconds,
-    }
-    keys = [clip.sha256 for clip in rows]
-    identity = {"weights": weights.sha256, "method": VERSIONS["extract"], **settings}
-    cached = ClipCache(Path(cache), identity, keys)
-    missing = list({clip.sha256: clip for clip in rows if clip.sha256 not in cached}.values())
-    if served := sum(key in cached for key in keys):
+    """`title` names the encoder and the dataset in messages. `extraction` is for `Extractor`."""
+    extractor, rows = Extractor(**extraction), read_clips(clips)
+    cached = extractor.cache([clip.sha256 for clip in rows])
+    if served := sum(clip.sha256 in cached for clip in rows):
         reporter.note(f"{title}: {served} of {len(rows)} clips are in the cache.")
-    if missing:
-        encoder = adapter(weights.family).load(
-            weights.folder(), place, dtype, whisper_window=whisper_window
-        )
-        if settings["whisper_window"] == "padded":
-            _suggest_trimming(title, encoder, missing, reporter)
-        cached.add(_encode(title, encoder, missing, max_seconds, batch_seconds, reporter))
-    provenance = {
-        "checkpoint": asdict(weights),
-        "readout": adapter(weights.family).readout,
-        "settings": {"precision": precision, **settings, "seed": corpus_settings["seed"]},
-    }
-    clip_ids = [clip.clip_id for clip in rows]
-    write_store(store, clip_ids, lambda part: cached.layers(keys[part]), provenance)
+    if (missing := uncached(cached, rows)) and extractor.settings["whisper_window"] == "padded":
+        _suggest_trimming(title, extractor.encoder, missing, reporter)
+    extractor.fill(cached, rows, partial(reporter.progress, f"Extracting {title}"))
+    extractor.write(store, cached, rows)
 
 
 def _suggest_trimming(
@@ -79,28 +126,3 @@ def _suggest_trimming(
             "skips them and is far faster, but it is another function of the audio, and its best "
             "layer can differ."
         )
-
-
-def _encode(
-    title: str,
-    encoder: Encoder,
-    clips: Sequence[Clip],
-    max_seconds: float | None,
-    batch_seconds: float | None,
-    reporter: Reporter,
-) -> Iterator[tuple[str, Vectors]]:
-    def load(clip: Clip, rate: int) -> Wave:
-        wave = load_audio(Path(clip.path), rate, max_seconds)
-        # Else the cache would keep this vector under the hash of other audio.
-        if sha256_file(clip.path) != clip.sha256:
-            raise InputError(f"{clip.path} has changed since it was checked. Run this again.")
-        return wave
-
-    sources = (Source(clip.path, clip.seconds, partial(load, clip)) for clip in clips)
-    work = list(accumulate(work_seconds(encoder, clip.seconds) for clip in clips))
-    task = f"Extracting {title}"
-    reporter.progress(task, 0, work[-1])
-    vectors = extract(encoder, sources, batch_seconds=batch_seconds)
-    for clip, done, layers in zip(clips, work, vectors, strict=True):
-        yield clip.sha256, layers
-        reporter.progress(task, done, work[-1])

@@ -8,7 +8,8 @@ import numpy as np
 
 from atlas.corpora.clips import write_csv
 from atlas.files import Json, StrPath, read_json
-from atlas.report.columns import TABLES
+from atlas.report.columns import SEEDED, TABLES
+from atlas.stages.audit.seeds import by_keys, spread
 
 DIGITS = 6  # significant
 
@@ -27,21 +28,29 @@ def make_tables(
     rows: list[Row] = []
     for record, cost in zip(decided, map(read_json, costs), strict=True):
         rows += _named(record, _record_rows(record, cost))
+    seen = set()
     for content in map(read_json, analyses):
-        rows += _named(content, _analysis_rows(content))
+        about = tuple(map(content.get, ("analysis", "encoder", "dataset", "layer")))
+        if about not in seen:  # two roles may be one layer
+            rows += _named(content, _analysis_rows(content))
+        seen.add(about)
+    rows += list(_spreads(rows))
     windows = {record["encoder"]: record["settings"]["whisper_window"] for record in decided}
     how = {r["dataset"]: {key: r[key] for key in ("metric", "protocol")} for r in decided}
     tables = defaultdict(list)
     for name, row in rows:
         row = {"whisper_window": windows.get(row.get("encoder")), **row}
+        row["other_whisper_window"] = windows.get(row.get("other_encoder"))
         row = how.get(row.get("dataset"), {}) | row
-        tables[name].append([_text(row.get(column)) for column in TABLES[name]])
+        tables[name].append([cell_text(row.get(column)) for column in TABLES[name]])
     for name, columns in TABLES.items():
         write_csv(Path(out[name]), columns, tables[name])
 
 
 def _named(content: Json, rows: Iterator[Row]) -> Iterator[Row]:
-    names = {key: content[key] for key in ("encoder", "dataset") if key in content}
+    names = {
+        key: content[key] for key in ("encoder", "dataset", "layer", "protocol") if key in content
+    }
     protocols = {source["settings"]["protocol"] for source in content.get("sources", {}).values()}
     for table, row in rows:
         row = names | row
@@ -71,6 +80,15 @@ def _analysis_rows(content: Json) -> Iterator[Row]:
         yield from (("cka_across", pair | row) for row in _unfolded(pair["matrix"]))
 
 
+def _spreads(rows: Sequence[Row]) -> Iterator[Row]:
+    for table, (keys, measures) in SEEDED.items():
+        keys = ["encoder", "dataset", "layer", *keys]
+        for group in by_keys((row for name, row in rows if name == table), keys):
+            about = {"table": table, **{key: group[0][key] for key in keys}}
+            if len(group) > 1:
+                yield from (("spread", about | found) for found in spread(group, measures))
+
+
 def _unfolded(matrix: list[list[float | None]]) -> Iterator[Json]:
     for layer, values in enumerate(matrix):
         yield from ({"layer": layer, "other_layer": n, "cka": x} for n, x in enumerate(values))
@@ -80,10 +98,10 @@ def _ends(name: str, interval: list[float] | None) -> Json:
     return dict(zip((f"{name}_low", f"{name}_high"), interval or (), strict=False))
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, float):  # with no exponent, and with 0 for rounding's leftovers
         plain = round(value, 12) + 0.0
         return np.format_float_positional(plain, DIGITS, fractional=False, trim="-")
     if isinstance(value, list):
-        return "; ".join(map(_text, value))
+        return "; ".join(map(cell_text, value))
     return "" if value is None else str(value)

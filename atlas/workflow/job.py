@@ -14,8 +14,16 @@ from atlas.workflow.events import Events
 
 
 def title(snakemake: Any) -> str:
-    """Name a job's cell, as in 'whisper-tiny on esc10'."""
-    return " on ".join(snakemake.wildcards)
+    """Name a job's cell, as in 'whisper-tiny on esc10' or 'whisper-tiny on esc10, layer 3'."""
+    names = dict(snakemake.wildcards.items())
+    layer = f", layer {names.pop('layer')}" if "layer" in names else ""
+    return " on ".join(names.values()) + layer
+
+
+def machine(snakemake: Any) -> dict[str, str]:
+    """Return where a job runs and keeps its work, which changes no result."""
+    device = "cuda" if snakemake.resources.gpu else "cpu"
+    return {"cache": snakemake.config["cache"], "device": device}
 
 
 @contextmanager

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
-from atlas.config import Config, absolute, parse_config, read_config
-from atlas.encoders.checkpoints import signature
+from atlas.config import Config, CorruptionsConfig, absolute, parse_config, read_config
+from atlas.corpora.folders import audio_files
+from atlas.encoders.checkpoints import final_layer, signature
 from atlas.encoders.presets import locate
 from atlas.errors import InputError, RunError, explain
-from atlas.files import Json, StrPath
+from atlas.files import Json, StrPath, file_states
 from atlas.stages.clips import list_dataset
 from atlas.workflow.events import Events
 
@@ -74,6 +75,16 @@ def _memory(folder: Path) -> str:
     return f"{folder.name}/{file.name}"
 
 
+def _noise(corruptions: CorruptionsConfig) -> str:
+    """Make the path of the user's noise whole, and return a signature of its files."""
+    if not corruptions.noise_folder:
+        return ""
+    corruptions.noise_folder = folder = absolute(corruptions.noise_folder)
+    if not (os.path.isdir(folder) and (files := list(audio_files(Path(folder))))):
+        raise InputError(f"corruptions.noise_folder: {folder} is not a folder with audio in it.")
+    return file_states(files)
+
+
 class Plan:
     """A valid config with absolute paths, and a signature of each input that changes with it."""
 
@@ -87,10 +98,16 @@ class Plan:
         self.cache = absolute(config.cache or Path(self.output, "cache"))
         self.encoders, self.datasets = {}, {}
         self.weights, self.audio = {}, {}
+        self.layers: dict[str, Sequence[int | str]] = {}
         for encoder in config.encoders:
             encoder.checkpoint = locate(encoder.checkpoint)
             self.encoders[encoder.name] = encoder
             self.weights[encoder.name] = signature(encoder.checkpoint)
+            self.layers[encoder.name] = config.layers
+            if config.layers == "all":
+                last = final_layer(encoder.checkpoint, encoder.revision)
+                self.layers[encoder.name] = range(last + 1)
+        self.noise = _noise(config.corruptions)
         if gone := [d for d in config.datasets if not os.path.exists(absolute(d.path))]:
             raise InputError(
                 " ".join(

@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 import torch
 
+from atlas.encoders.checkpoints import final_layer
+from atlas.encoders.extraction import Source
 from atlas.encoders.families import ADAPTERS
+from atlas.encoders.steering import steer
 from tests.checkpoints import BLOCKS, CLAP_WIDTHS, KINDS, LARGE, WAVEFORM, WIDTH, save_checkpoint
 from tests.encoders.helpers import encode, error, load, sound
 from tests.encoders.plain import Plain
@@ -31,6 +34,7 @@ def case(request, saved):
     waves = [sound(seconds, plain.rate, seed) for seed, seconds in enumerate(SECONDS)]
     return SimpleNamespace(
         clap=kind.startswith("clap"),
+        folder=saved(kind),
         plain=plain,
         fresh=fresh,
         encoder=encoder,
@@ -146,3 +150,32 @@ def test_cuda_equals_the_processor(case, dtype, tolerance):
     waves = [*case.waves, sound(31, case.plain.rate)]
     found = encode(case.fresh(dtype, "cuda"), waves)
     assert max(map(error, found, encode(case.exact, waves))) < tolerance
+
+
+def test_the_depth_is_known_without_the_weights(case):
+    assert final_layer(str(case.folder)) == len(case.vectors(torch.float32)[0]) - 1
+
+
+def test_the_remaining_blocks_give_the_last_layer_and_steering_by_0_changes_nothing(case):
+    waves, vectors = case.waves[1:4], case.vectors(torch.float32)[1:4]
+    sources = [Source("clip", 1, lambda rate, wave=wave: wave) for wave in waves]
+    for layer, vector in enumerate(vectors[0]):
+        offsets = np.zeros((3, 2, len(vector)), np.float32)
+        offsets[1, 0] = np.random.default_rng(0).normal(size=len(vector))
+        found = list(steer(case.exact, sources, layer, offsets))
+        for clip, (edited, plain) in enumerate(found):
+            assert error([plain], vectors[clip][-1:]) < EXACT
+            assert (error([edited], [plain]) > 100 * EXACT) == (clip == 1)
+    assert error([found[1][0]], [vectors[1][-1] + offsets[1, 0]]) < EXACT
+
+
+def test_steering_equals_a_hook_in_plain_transformers(case):
+    wave, width = case.waves[3], len(case.vectors(torch.float32)[0][1])
+    offset = torch.randn(width, generator=torch.Generator().manual_seed(0))
+    source = Source("clip", 1, lambda rate: wave)
+    ((found,),) = steer(case.exact, [source], 1, offset.numpy()[None, None])
+    model = case.plain.model
+    block = (model.audio_encoder if case.clap else model.encoder).layers[1]
+    with block.register_forward_pre_hook(lambda _, given: (given[0] + offset, *given[1:])):
+        expected = case.plain.frames(wave)[-1].mean(axis=0)
+    assert error([found], [expected]) < EXACT

@@ -34,10 +34,12 @@ class Powers(Encoder):
     def prepare(self, window):
         return torch.from_numpy(window)
 
-    def layers(self, inputs):
+    def embed(self, inputs):
         self.batches.append([len(window) for window in inputs])
-        for power in (1, 0.5):
-            yield Frames(torch.cat(inputs)[:, None] ** power, self.batches[-1])
+        return Frames.pack([window[:, None] for window in inputs])
+
+    def above(self, frames, layer):
+        yield Frames(frames.values**0.5, frames.lengths)
 
 
 def ones(*lengths):

@@ -6,7 +6,6 @@ Lists of rows in that content become the tables of the same names.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from atlas.analyses.probes import steady_fits
 from atlas.files import Json, StrPath, read_json, write_json
 
 
@@ -17,10 +16,9 @@ class NotApplicable(Exception):
 def run_analysis(
     stage: Callable[..., Json], out: StrPath, names: Mapping[str, str], **arguments: Any
 ) -> None:
-    """names: the encoder, the dataset or both that the file is about."""
+    """names: the encoder, the dataset or the layer that the file is about."""
     try:
-        with steady_fits():
-            content = {"skipped": None, **stage(**arguments)}
+        content = {"skipped": None, **stage(**arguments)}
     except NotApplicable as reason:
         content = {"skipped": str(reason)}
     write_json(out, {"analysis": stage.__name__, **names, **content})

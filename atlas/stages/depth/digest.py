@@ -1,6 +1,7 @@
 """What a cell's record says of its audit."""
 
 from atlas.files import Json, StrPath, read_json
+from atlas.stages.audit.seeds import layer_means
 from atlas.stages.depth import made_from
 
 
@@ -33,9 +34,21 @@ def digest(*, selection: StrPath, cost: StrPath, **analyses: StrPath) -> Json:
             for row in rows("transfer", "transfer")
             if row["source"] == found["cka"]["dataset"]
         },
+        "best_transition": found["transcoders"]["best_transition"],
+        "relative_robustness": next(
+            (
+                row["relative_robustness"]
+                for row in rows("robustness", "robustness")
+                if row["encoder"] == found["cka"]["encoder"]
+            ),
+            None,
+        ),
+        "layers": layer_means(rows("risk", "audited_layers")),
+        "preference": found["risk"].get("preference"),
         "skipped": {
             name: content["skipped"] for name, content in found.items() if content["skipped"]
-        },
+        }
+        | found["risk"].get("skipped_parts", {}),
     }
     warnings = [
         f"The {name} mixture did not converge. Try a smaller probe.c."

@@ -51,7 +51,8 @@ def separability(
     proxy = len(set(targets) - {-1}) < 2
     if proxy:
         targets = proxy_units(cell.layer(cell.store.layers[-1])[cell.train], units, seed)
-    found = measure_separability(cell.train_layers(), classes, targets, ridge, seed)
+    groups = cell.labels.units[cell.train]
+    found = measure_separability(cell.train_layers(), classes, targets, ridge, seed, groups)
     about = {"alignment_is_proxy": proxy, "targets": len(set(targets) - {-1})}
     rows = [asdict(row) | about for row in found]
     measures = {key: shape[key] for key in ("participation_ratio", "isotropy", "concentration")}

@@ -1,0 +1,152 @@
+"""Training a top-k sparse coder, with passes over only the k active features of each clip."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from atlas.analyses.coder import SparseCoder, scaling
+
+ANNEALING = 0.5  # the share of the steps over which k falls
+PARAMETERS = ("encoder", "encoder_bias", "decoder", "decoder_bias")
+MOMENTS = ("step", "exp_avg", "exp_avg_sq")  # Adam's state, by torch's names
+
+
+@dataclass(frozen=True)
+class Recipe:
+    expansion: int  # features for each input dimension
+    k: int
+    first_k: int
+    epochs: int
+    min_steps: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+    def for_width(self, width: int) -> "Recipe":
+        """With as many active features as dimensions, any dictionary would reconstruct."""
+        k, first_k = (max(1, min(k, width // 2)) for k in (self.k, max(self.k, self.first_k)))
+        return replace(self, k=k, first_k=first_k)
+
+    def steps(self, clips: int) -> int:
+        return max(self.epochs * math.ceil(clips / self.batch_size), self.min_steps)
+
+    def k_at(self, step: int, steps: int) -> int:
+        return round(self.k + (self.first_k - self.k) * max(0.0, 1 - step / (ANNEALING * steps)))
+
+
+def gradients(
+    weights: Mapping[str, Tensor], x: Tensor, y: Tensor, k: int, dtype: torch.dtype
+) -> dict[str, Tensor]:
+    """Return the gradients of the mean over clips of the squared distance from `y`.
+
+    Only the encoder's forward product is dense, and only it runs in `dtype`.
+    """
+    encoder, encoder_bias, decoder, decoder_bias = (weights[name] for name in PARAMETERS)
+    before = F.linear(x.to(dtype), encoder.to(dtype), encoder_bias.to(dtype))
+    values, chosen = before.float().topk(k, sorted=False)
+    with torch.enable_grad():
+        values = values.relu_().requires_grad_()
+        decoded = F.embedding_bag(chosen, decoder, per_sample_weights=values, mode="sum")
+    by_output = (decoded.detach() + decoder_bias - y) * (2 / len(x))
+    by_value = torch.autograd.grad(decoded, values, by_output)[0] * (values > 0)
+
+    # A feature's gradient is a weighted sum over the clips that chose it, which is a bag too.
+    features, order = chosen.flatten().sort(stable=True)
+    starts = torch.searchsorted(features, torch.arange(len(encoder), device=x.device))
+    clips = order // k
+
+    def summed(rows: Tensor, factors: Tensor) -> Tensor:
+        factors = factors.detach().flatten()[order]
+        return F.embedding_bag(clips, rows, starts, per_sample_weights=factors, mode="sum")
+
+    return {
+        "encoder": summed(x, by_value),
+        "encoder_bias": summed(x.new_ones(len(x), 1), by_value)[:, 0],
+        "decoder": summed(by_output, values),
+        "decoder_bias": by_output.sum(dim=0),
+    }
+
+
+class Trainer:
+    """Fits `outputs` from `inputs`, both (clips, width). Without `outputs` it is an autoencoder.
+
+    A step depends only on the state and its own number, so a restored run ends as an unbroken one.
+    """
+
+    def __init__(
+        self,
+        inputs: NDArray,
+        outputs: NDArray | None,
+        recipe: Recipe,
+        device: torch.device,
+        dtype: torch.dtype,
+    ) -> None:
+        self.recipe, self.dtype = recipe.for_width(inputs.shape[1]), dtype
+        self.done, self.steps = 0, recipe.steps(len(inputs))
+        sides = [inputs] if outputs is None else [inputs, outputs]
+        self.scalings = [scaling(side) for side in sides]
+        scaled = [
+            torch.as_tensor((side - mean) / scale, dtype=torch.float32, device=device)
+            for side, (mean, scale) in zip(sides, self.scalings, strict=True)
+        ]
+        self.x, self.y = scaled[0], scaled[-1]
+        features = recipe.expansion * inputs.shape[1]
+        generator = torch.Generator().manual_seed(recipe.seed)
+        rows = [F.normalize(torch.randn(features, x.shape[1], generator=generator)) for x in sides]
+        first = rows[0], torch.zeros(features), rows[-1].clone(), torch.zeros(self.y.shape[1])
+        self.weights = {name: x.to(device) for name, x in zip(PARAMETERS, first, strict=True)}
+        self.adam = torch.optim.Adam(self.weights.values(), recipe.learning_rate, fused=True)
+
+    def batch(self) -> Tensor:
+        """Return the next step's rows. An epoch's batches are of equal size, to within one."""
+        batches = math.ceil(len(self.x) / self.recipe.batch_size)
+        epoch, place = divmod(self.done, batches)
+        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.x))
+        return torch.as_tensor(order[place::batches].copy(), device=self.x.device)
+
+    def step(self) -> None:
+        rows, k = self.batch(), self.recipe.k_at(self.done, self.steps)
+        found = gradients(self.weights, self.x[rows], self.y[rows], k, self.dtype)
+        for name, weight in self.weights.items():
+            weight.grad = found[name]
+        self.adam.step()
+        decoder = self.weights["decoder"]
+        decoder *= decoder.norm(dim=1, keepdim=True).reciprocal_()
+        self.done += 1
+
+    def run(self, after_step: Callable[[], None] = lambda: None) -> SparseCoder:
+        while self.done < self.steps:
+            self.step()
+            after_step()
+        (input_mean, input_scale), (output_mean, output_scale) = self.scalings[0], self.scalings[-1]
+        return SparseCoder(
+            k=self.recipe.k,
+            input_mean=input_mean,
+            input_scale=input_scale,
+            output_mean=output_mean,
+            output_scale=output_scale,
+            **{name: weight.cpu().numpy() for name, weight in self.weights.items()},
+        )
+
+    def state(self) -> dict[str, NDArray]:
+        """Return a copy of all that `restore` needs. At least one step must have been made."""
+        tensors = dict(self.weights)
+        for name, weight in self.weights.items():
+            tensors |= {f"{name}.{moment}": self.adam.state[weight][moment] for moment in MOMENTS}
+        arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+        return arrays | {"done": np.array([self.done])}
+
+    def restore(self, state: Mapping[str, NDArray]) -> None:
+        for name, weight in self.weights.items():
+            weight.copy_(torch.tensor(state[name]))
+            self.adam.state[weight] = {
+                moment: torch.tensor(state[f"{name}.{moment}"], device=weight.device)
+                for moment in MOMENTS
+            }
+        self.done = int(state["done"][0])

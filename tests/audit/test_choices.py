@@ -1,0 +1,55 @@
+"""Steering's trials, V, and the spread over seeds."""
+
+import numpy as np
+import pytest
+
+from atlas.analyses.risk import prefer, risk_utility
+from atlas.analyses.steering import judge_trials, plan_trials
+from atlas.stages.audit.seeds import layer_means
+
+WEIGHTS = {"cost": 0.1, "rank": 0.2, "drift": 0.3, "feature_drift": 0.4, "retention": 0.5}
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_steering_between_planted_clusters(count):
+    classes = np.arange(200) % count
+    x = np.eye(count)[classes] + np.random.default_rng(0).normal(0, 0.01, (200, count))
+    trials, strengths = plan_trials(x, classes, classes, seed=0), [0.25, 0.75, 3.0]
+    assert (trials.targets != classes).all()
+    norms = np.linalg.norm(trials.directions, axis=3)
+    np.testing.assert_allclose(norms[..., 0], norms[..., 1])
+    # The nearest cluster is the largest coordinate. A bystander's own stays at 1.
+    rows = judge_trials(trials, strengths, (x[:, None] + trials.offsets(strengths)).argmax(axis=2))
+    assert [(row.strength, row.hit_rate) for row in rows] == [(0, 0), (0.25, 0), (0.75, 1), (3, 1)]
+    assert [row.collateral for row in rows] == ([None] * 4 if count == 2 else [0, 0, 0, 1])
+    assert rows[-1].hit_rate_chance == pytest.approx(1 / count, abs=0.1)
+    assert (rows[-1].hit_rate_low, rows[-1].hit_rate_high) == pytest.approx((0.9812, 1), abs=1e-4)
+
+
+def test_v_by_hand():
+    terms = {"score": 0.9, "cost": 1, "rank": 2, "drift": 3, "feature_drift": 4, "retention": 5}
+    assert risk_utility(terms, WEIGHTS) == pytest.approx(0.9 - 0.1 - 0.4 - 0.9 - 1.6 + 2.5)
+
+
+def test_the_sentence_gives_the_terms_that_turned_the_choice():
+    late = {"score": 0.9, "cost": 1.0, "rank": 0.1, "drift": 0.5}
+    early = {"score": 0.85, "cost": 0.4, "rank": 0.2, "drift": 0.1}
+    assert prefer({9: late, 2: early}, WEIGHTS) == (
+        2,
+        9,
+        "V prefers layer 2 to layer 9, the best audited layer by validation score (0.900 against "
+        "0.850), because it drifts less under corruption (0.1 against 0.5) and costs less (0.4 "
+        "against 1).",
+    )
+    assert prefer({9: late, 2: early}, dict.fromkeys(WEIGHTS, 0))[:2] == (9, 9)
+    assert prefer({9: late, 2: late}, WEIGHTS)[:2] == (2, 2)
+
+
+def test_a_set_that_one_seed_does_not_reach_has_no_mean():
+    rows = [
+        {"layer": 3, "seed": 0, "cost": 0.5, "r2": 0.7, "msfs": 4},
+        {"layer": 3, "seed": 1, "cost": 0.5, "r2": 0.9, "msfs": None},
+    ]
+    (found,) = layer_means(rows)
+    assert found.pop("sd") == {"r2": pytest.approx(0.02**0.5), "msfs": None}
+    assert found == {"layer": 3, "cost": 0.5, "r2": pytest.approx(0.8), "msfs": None, "seeds": 2}
