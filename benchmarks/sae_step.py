@@ -56,7 +56,7 @@ def main() -> None:
     train = vectors[~held][
         : recipe.batch_size * (np.sum(~held) // recipe.batch_size)
     ]  # full batches
-    sides = {"textbook": Textbook(train, None, recipe, device, torch.float32)}
+    sides: dict[str, Trainer] = {"textbook": Textbook(train, None, recipe, device, torch.float32)}
     for precision in ("float32", "mixed"):
         sides[precision] = Trainer(train, None, recipe, device, pick_dtype(precision, device))
     turns: dict[str, list[float]] = {name: [] for name in sides}

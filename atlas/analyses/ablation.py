@@ -113,11 +113,13 @@ class Ablator:
         edited += [targets.logits - change for change in lost(targets)][1:]
         moves = [leads_over_rivals(x, truth).min(axis=1) - before.min(axis=1) for x in edited]
         right = [(others.logits - x).argmax(axis=1) == others.classes for x in lost(others)]
+        retained = _beside_chance(right) if len(others.classes) else (None, None)
         return Point(
             size,
             *_beside_chance([self.mass[features].sum() for features in sets]),
             *_beside_chance(recalls),
-            *(_beside_chance(right) if len(others.classes) else (None, None)),
+            retained[0],
+            retained[1],
             float(predicted.mean()),
             *_beside_chance(moves),
         )
@@ -131,7 +133,8 @@ def rank(clips: Coded, effects: NDArray, most: int) -> NDArray[np.intp]:
     used = np.unique(clips.codes.indices)
     columns, effects = clips.codes[:, used].tocsc(), effects[used]
     logits, rows = clips.logits.copy(), np.arange(len(clips.classes))
-    own, order = (rows, clips.classes), []
+    own = rows, clips.classes
+    order: list[int] = []
     for _ in range(min(most, len(used))):
         pull = -softmax(-leads_over_rivals(logits, clips.classes), axis=1)
         pull[own] = 1

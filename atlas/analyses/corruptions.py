@@ -43,7 +43,7 @@ class Corruption:
             case "noise":
                 x = add_at_snr(x, _white(len(x), rate, rng), self.strength)
             case "own_noise":
-                recording = noises[rng.integers(len(noises))](rate)
+                recording = noises[int(rng.integers(len(noises)))](rate)
                 x = add_at_snr(x, _excerpt(recording, len(x), rng), self.strength)
             case "reverb":
                 x = _at_power(oaconvolve(x, room(self.strength, rate, rng))[: len(x)], _power(x))

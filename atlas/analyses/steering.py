@@ -73,7 +73,7 @@ def judge_trials(trials: Trials, strengths: Sequence[float], predicted: NDArray)
     ):
         hits = found[:, 0] == trials.targets[:, None]
         low, high = binomtest(int(hits[:, 0].sum()), clips).proportion_ci(method="wilson")
-        damage = [None] * 4
+        damage: list[float | None] = [None] * 4
         if parts > 1:
             changed, right = found[:, 1] != plain[:, 0], found[:, 1] == trials.classes[:, None]
             damage = np.hstack([changed, right]).mean(axis=0).tolist()

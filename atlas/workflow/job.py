@@ -20,7 +20,7 @@ def title(snakemake: Any) -> str:
     return " on ".join(names.values()) + layer
 
 
-def machine(snakemake: Any) -> dict[str, str]:
+def machine(snakemake: Any) -> dict[str, Any]:
     """Return where a job runs and keeps its work, which changes no result."""
     device = "cuda" if snakemake.resources.gpu else "cpu"
     return {"cache": snakemake.config["cache"], "device": device}

@@ -37,7 +37,7 @@ def make_corrupted(
     test, sample = _choose(Dataset(clips), rows, protocol, suite["sample"], seed)
     chosen = [clip for clip in rows if clip.clip_id in test or clip.clip_id in sample]
     noises, recordings = read_noises(suite["noise_folder"])
-    strengths = suite | {"own_noise": suite["noise"] if noises else []}
+    strengths: Json = suite | {"own_noise": suite["noise"] if noises else []}
     corruptions = [Corruption(kind, x) for kind in UNITS for x in strengths[kind]]
     task = f"Corrupting {title}"
 
@@ -55,7 +55,7 @@ def make_corrupted(
             cached = extractor.cache([clip.sha256 for clip in chosen], corruption=how)
             extractor.fill(cached, chosen, partial(progress, place), partial(edit, corruption))
             extractor.write(draft / f"{corruption.name}.zarr", cached, chosen, corruption=how)
-        listed = {"corruptions": list(map(asdict, corruptions))}
+        listed: Json = {"corruptions": list(map(asdict, corruptions))}
         listed |= {"test": sorted(test), "sample": sorted(sample)}
         write_json(draft / "index.json", listed | extractor.provenance)
     reporter.progress(task, 1, 1)

@@ -38,7 +38,8 @@ def risk(
     """The lists have one file for each entry of the config's `layers`, in the same order."""
     subject, shape, costs = Subject(store, clips, probes), read_json(geometry), read_json(cost)
     corrupted, routes = read_json(perturbation), read_json(transcoders)["transcoders"]
-    found, roles, skipped = {}, defaultdict(list), {}
+    found, skipped = {}, {}
+    roles: dict[int, list[str]] = defaultdict(list)
     for paths in zip(sae, ablation, feature_drift, steering, strict=True):
         parts = {content["analysis"]: content for content in map(read_json, paths)}
         first = parts["sae"]
@@ -52,7 +53,8 @@ def risk(
         raise NotApplicable(next(iter(skipped.values()), "The config lists no layers to audit."))
     scores = validation_scores(subject, sorted(found))
     families = {name: x[subject.order] for name, x in read_descriptors(descriptors).items()}
-    rows, terms, test = [], {}, subject.probed["test"]
+    rows, test = [], subject.probed["test"]
+    terms: dict[int, list[Json]] = {}  # for each seed
     for layer, parts in sorted(found.items()):
         x = subject.layer(layer)
         row = {"layer": layer, "roles": roles[layer], "depth": layer / subject.store.layers[-1]}
