@@ -19,12 +19,15 @@ include: "rules/comparisons.smk"
 include: "rules/features.smk"
 include: "rules/interventions.smk"
 include: "rules/report.smk"
+include: "rules/speech.smk"
 
 # Every file is a target. Otherwise, after a job has failed and its output has been deleted,
 # Snakemake would take the old record beyond it to be current.
 SELECTION = ["clips", "checkpoint_files", "extract", "geometry", "probes", "selection", "record", "figure"]
 STUDY = [*ANALYSES, "descriptors", "cost", "selector_summary", "digest", "tables"]
 STUDY += [*BY_LAYER, "transcoder", "corrupt"]
+# Frame stores are large, and are not targets, so that deleting one runs nothing again.
+SPEECH = files_of(plan.transcribed, outputs(["asr", "recognition", "speech_tables"]), plan.heads)
 
 
 # A cell that has been audited stays so, and this keeps its analyses and the tables current.
@@ -32,6 +35,7 @@ rule select:
     localrule: True
     input:
         files_of(plan.cells, outputs(SELECTION)),
+        SPEECH,
         audited(outputs(STUDY)),
 
 
@@ -40,6 +44,7 @@ rule audit:
     localrule: True
     input:
         files_of(plan.cells, outputs(SELECTION + STUDY)),
+        SPEECH,
 
 
 onstart:

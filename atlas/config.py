@@ -131,8 +131,6 @@ class DatasetConfig(Section):
 
     @model_validator(mode="after")
     def _fill(self) -> Self:
-        if self.task == "transcribe":
-            raise ValueError("this version chooses layers for classification, not transcription")
         path = Path(absolute(self.path))
         self.name = self.name or _derived_name(path.name if path.is_dir() else path.stem)
         return self
@@ -201,6 +199,13 @@ class SaeConfig(TranscoderConfig):
     seed: Seed = 13
 
 
+class AsrConfig(Section):
+    learning_rate: Rate = 0.01
+    batch_frames: Count = 2000
+    patience: Count = 2
+    max_rounds: Count = 60
+
+
 class FeaturesConfig(Section):
     min_support: int = Field(default=5, ge=1)
 
@@ -253,6 +258,7 @@ class Config(Section):
     separability: SeparabilityConfig = SeparabilityConfig()
     judging: JudgingConfig = JudgingConfig()
     pruning: PruningConfig = PruningConfig()
+    asr: AsrConfig = AsrConfig()
     sae: SaeConfig = SaeConfig()
     transcoder: TranscoderConfig = TranscoderConfig()
     features: FeaturesConfig = FeaturesConfig()

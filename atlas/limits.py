@@ -5,5 +5,6 @@ MAX_SECONDS = 2 * 3600  # a resampled clip is held in memory whole
 MAX_CLASSES = 2000
 MAX_TABLE_BYTES = 200_000_000  # about two million rows, which are held in memory
 MAX_CONFIG_BYTES = 1_000_000
+MAX_UTTERANCE_SECONDS = 120  # of a transcribed clip; CTC's memory grows with its square
 NOISE_SECONDS = 300  # that are read of each file of the user's own noise
 MAX_FOLDS = 100  # that protocol: folds rotates over

@@ -35,6 +35,7 @@ def build_record(
     return {
         "encoder": encoder,
         "dataset": dataset,
+        "task": "transcribe" if probes["metric"] == "cer" else "classify",
         "metric": probes["metric"],
         "higher_is_better": True,
         "selected_layer": layer,

@@ -7,7 +7,7 @@ precision: mixed     # mixed uses bfloat16 where the hardware has it; float32 is
 protocol: holdout    # the test split chooses nothing. folds rotates the test fold; paper lets the
                      # held-out clips choose, as the papers' tables do, which flatters the result
 seed: 0              # of splits, folds, draws, bootstraps, corruptions and controls
-seeds: [0]           # each trains every SAE and transcoder anew; with several, tables show the spread
+seeds: [0]           # each trains every SAE, transcoder and head anew; several show the spread
 max_skipped: 0.1     # the run stops if a larger share of a dataset's clips cannot be read
 test_fraction: 0.2   # held out where a dataset has no split of its own
 
@@ -23,13 +23,13 @@ encoders: []
 #     path: calls.csv
 #     label: species                   # the column of labels; default: label
 #     target: phoneme                  # a column for objective alignment; default: k-means units
-#     task: classify                   # needed only if the table also has transcripts
+#     task: classify                   # or transcribe; needed only if a table has labels and transcripts
 #     metric: macro_f1                 # default: accuracy, or macro_f1 for CREMA-D
 #     max_seconds: 5                   # default: the whole clip, or a known layout's crop
 datasets: []
 
 # Where SAEs, ablation and steering run: all, or a list of numbers and of selected, geometry, middle
-# and final. The other analyses read every layer, whatever this says.
+# and final. Speech gets a head at these too, and always at geometry, middle and final.
 layers: [selected, final]
 
 extraction:
@@ -48,6 +48,12 @@ selection:
 
 bootstrap:
   resamples: 2000
+
+asr:                    # the CTC heads of speech recognition
+  learning_rate: 0.01
+  batch_frames: 2000
+  patience: 2           # rounds without progress before the rate is cut; the third cut ends training
+  max_rounds: 60        # a round is an epoch, or as many as make 30 steps
 
 # The rest is for audit.
 

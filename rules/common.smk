@@ -9,6 +9,11 @@ settings = plan.config
 # Scripts read these from the config. They change no result, and as params they would force reruns.
 config.update(cache=plan.cache, extraction=settings.extraction.model_dump())
 
+# Files of the speech rules that earlier rules read. Snakemake deletes a job's outputs before it
+# runs, so only the frame store's list of parts is declared, and the parts survive.
+FRAMES = "activations/{encoder}/{dataset}/frames.zarr/zarr.json"
+RECOGNITION = "metrics/{encoder}/{dataset}/recognition.json"
+
 
 wildcard_constraints:
     encoder="[^/]+",
@@ -16,12 +21,12 @@ wildcard_constraints:
     layer="|".join(["[0-9]+", *ROLES]),
 
 
-def files_of(cells, patterns):
+def files_of(cells, patterns, layers=plan.layers):
     paths = [
         str(pattern).format(encoder=e, dataset=d, layer=layer)
         for pattern in patterns
         for e, d in cells
-        for layer in (plan.layers[e] if "{layer}" in pattern else [None])
+        for layer in (layers[e] if "{layer}" in pattern else [None])
     ]
     return list(dict.fromkeys(paths))
 
@@ -29,6 +34,11 @@ def files_of(cells, patterns):
 def by_layer(pattern):
     """Return an input function: a file for each audited layer of the job's cell."""
     return lambda w: files_of([(w.encoder, w.dataset)], [pattern])
+
+
+def if_transcribed(*patterns):
+    """Return an input function: those files if the job's dataset has transcripts, else none."""
+    return lambda w: files_of({(w.encoder, w.dataset)} & set(plan.transcribed), patterns)
 
 
 def outputs(names):

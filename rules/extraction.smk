@@ -25,6 +25,8 @@ rule extract:
         checkpoint="encoders/{encoder}.json",
         clips=rules.clips.output.clips,
         corpus=rules.clips.output.corpus,
+        # The pass that makes every layer's frames also fills the cache.
+        after=if_transcribed(*[FRAMES] * (settings.layers == "all")),
     output:
         directory("activations/{encoder}/{dataset}/clean.zarr"),
     params:

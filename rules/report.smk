@@ -61,6 +61,7 @@ rule record:
         geometry=rules.geometry.output[0],
         probes=rules.probes.output[0],
         selection=rules.selection.output[0],
+        recognition=if_transcribed(RECOGNITION),
         audit=audited(rules.digest.output),  # one file, or none
     output:
         "records/{encoder}/{dataset}.json",

@@ -50,6 +50,7 @@ rule selection:
         clips=rules.clips.output.clips,
         geometry=rules.geometry.output[0],
         probes=rules.probes.output[0],
+        recognition=if_transcribed(RECOGNITION),
     output:
         "metrics/{encoder}/{dataset}/selection.json",
     params:

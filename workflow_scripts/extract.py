@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 with job(snakemake) as reporter:
     make_store(
         title(snakemake),
-        **snakemake.input,
+        **{key: snakemake.input[key] for key in ("checkpoint", "clips", "corpus")},
         store=snakemake.output[0],
         precision=snakemake.params.precision,
         whisper_window=snakemake.params.whisper_window,

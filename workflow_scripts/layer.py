@@ -1,10 +1,10 @@
-"""Every analysis that audits a layer. A rule has the name of its stage."""
+"""Every analysis that audits a layer, and those of speech. A rule has the name of its stage."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from atlas.stages.audit import HOMES
 from atlas.stages.depth import run_analysis
+from atlas.stages.homes import HOMES
 from atlas.workflow.job import job, machine, title
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ with job(snakemake) as reporter:
     given |= {**snakemake.input, **snakemake.output}
     if "layer" in names:
         given["layer"] = names["asked"] = names.pop("layer")
-    if snakemake.rule in ("sae", "transcoders", "steering"):
+    if snakemake.rule in ("sae", "transcoders", "steering", "asr"):
         given |= {"title": title(snakemake), "reporter": reporter, **machine(snakemake)}
     if snakemake.rule == "steering":
         given |= snakemake.config["extraction"]

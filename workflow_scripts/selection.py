@@ -13,6 +13,7 @@ with job(snakemake):
         snakemake.input.geometry,
         snakemake.input.probes,
         snakemake.output[0],
+        recognition=snakemake.input.recognition,
         method=snakemake.params.method,
         shots=snakemake.params.shots,
         seed=snakemake.params.seed,

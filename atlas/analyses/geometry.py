@@ -1,10 +1,12 @@
 """How a layer's vectors fill their space. No labels are needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from atlas.analyses.ties import best
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ def measure_geometry(layers: Iterable[NDArray], concentration_k: int) -> Geometr
         isotropies.append(isotropy(vectors))
     score = (min_max(ratios) + min_max(isotropies)) / 2
     return Geometry(ratios, isotropies, concentrations, score.tolist())
+
+
+def label_free_layers(geometry_score: Sequence[float]) -> dict[str, int]:
+    final = len(geometry_score) - 1
+    return {"final": final, "middle": final // 2, "geometry": best(geometry_score)}
 
 
 def variance_shares(vectors: NDArray) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from atlas.analyses.selectors import TIE, best
+from atlas.analyses.ties import TIE, best
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from atlas.analyses.scores import interval
-from atlas.analyses.selectors import TIE, best
+from atlas.analyses.bootstrap import interval
+from atlas.analyses.ties import TIE, best
 
 
 def earliest_exit(scores: ArrayLike, tolerance: float) -> int:

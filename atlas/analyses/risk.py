@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from atlas.analyses.selectors import best
+from atlas.analyses.ties import best
 
 SIGNS = {"cost": -1, "rank": -1, "drift": -1, "feature_drift": -1, "retention": 1}
 REASONS = {

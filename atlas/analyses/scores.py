@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-ENOUGH_UNITS = 8  # to resample whole groups
-LEVEL = 95  # percent
+from atlas.analyses.bootstrap import draw_weights, interval, whole_groups
 
 
 @dataclass(frozen=True)
@@ -51,18 +50,14 @@ def resample(
     """
     folds = np.zeros(len(truth), int) if folds is None else folds
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    counts = [len(np.unique(units[rows])) for rows in parts]
-    by_group = min(counts) >= ENOUGH_UNITS and sum(counts) < len(truth)
+    by_group = whole_groups([units[rows] for rows in parts])
     rng = np.random.default_rng(seed)
     scores, draws = np.zeros(len(predictions)), np.zeros((resamples, len(predictions)))
     for rows in parts:
         true, predicted = truth[rows], predictions[:, rows]
-        distinct, member_of = np.unique(units[rows] if by_group else rows, return_inverse=True)
-        count = len(distinct)
         scores += score(true, predicted, np.ones(len(rows)), metric)
-        for draw in draws:
-            times = np.bincount(rng.integers(count, size=count), minlength=count)
-            draw += score(true, predicted, times[member_of], metric)
+        weights = draw_weights(units[rows] if by_group else rows, resamples, rng)
+        draws += [score(true, predicted, times, metric) for times in weights]
     return scores / len(parts), draws / len(parts), by_group
 
 
@@ -84,8 +79,3 @@ def score_layers(
         intervals=interval(draws),
         differences=[interval(layer[:, None] - draws) for layer in draws.T],
     )
-
-
-def interval(draws: NDArray) -> list[list[float]]:
-    """Return the interval of each column of (resamples, columns) draws."""
-    return np.percentile(draws, [50 - LEVEL / 2, 50 + LEVEL / 2], axis=0).T.tolist()

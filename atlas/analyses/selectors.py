@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.preprocessing import StandardScaler
 
 from atlas.analyses.few_labels import LinearFit, draw_shots
-from atlas.analyses.geometry import Geometry, min_max
+from atlas.analyses.geometry import Geometry, label_free_layers, min_max
+from atlas.analyses.ties import best
 
 BUDGETS = (1, 5, 10, 20, 50)  # labels per class
 GEOMETRY_WEIGHT = 0.3
-TIE = 1e-9
 
 Picks = dict[str, int | None]  # None where a selector lacks the labels that it needs
 # Protocol 'paper': from a layer and some train rows, the held-out score of a probe fitted on them.
@@ -40,13 +40,6 @@ class Selection:
     budgets: list[Budget]
 
 
-def best(values: ArrayLike, among: Sequence[int] | None = None) -> int:
-    """Return the layer with the largest value. Ties go to the earlier layer."""
-    x = np.asarray(values, dtype=np.float64)
-    layers = np.arange(len(x)) if among is None else np.sort(among)
-    return int(layers[np.argmax(x[layers] >= x[layers].max() - TIE)])
-
-
 def few_shot_picks(scores: ArrayLike, geometry_score: ArrayLike) -> Picks:
     g, scores = np.asarray(geometry_score), np.asarray(scores)
     better_half = np.argsort(-g, kind="stable")[: math.ceil(len(g) / 2)]
@@ -69,11 +62,8 @@ def run_selectors(
     peek: Peek | None = None,
 ) -> Selection:
     """train_layers: each layer's (train clips, width) vectors. classes: -1 without a label."""
-    final = len(geometry.geometry_score) - 1
     picks: Picks = {
-        "final": final,
-        "middle": final // 2,
-        "geometry": best(geometry.geometry_score),
+        **label_free_layers(geometry.geometry_score),
         "concentration": best(geometry.concentration),
         "probe": None if validation_scores is None else best(validation_scores),
         **dict.fromkeys(["few_shot", "weighted", "geometry_pool", "evidence"]),
@@ -121,6 +111,6 @@ def try_budgets(
 
 
 def default_method(picks: Picks, enough_labels: bool) -> str:
-    if picks["evidence"] is None:
-        return "geometry"
-    return "probe" if enough_labels else "evidence"
+    if enough_labels and picks["probe"] is not None:
+        return "probe"
+    return "geometry" if picks["evidence"] is None else "evidence"

@@ -57,7 +57,7 @@ def plan_trials(vectors: NDArray, labels: NDArray, classes: NDArray, seed: int) 
     for own in classes:
         others = np.delete(np.arange(count), own)
         targets.append(rng.choice(others))
-        pairs = [(own, targets[-1]), *([rng.choice(others, 2, False)] if count > 2 else [])]
+        pairs = [(own, targets[-1]), *([tuple(rng.choice(others, 2, False))] if count > 2 else [])]
         found.append([directions(*pair) for pair in pairs])
     return Trials(classes, np.array(targets), np.array(found))
 

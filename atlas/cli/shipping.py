@@ -24,7 +24,7 @@ def export(
         int | None, Option(metavar="N", help="The default is the selected layer.")
     ] = None,
 ) -> None:
-    """Write the encoder cut at its layer, with its probe and a model card."""
+    """Write the encoder cut at its layer, with its probe or CTC head and a model card."""
     from atlas.export.card import headline
     from atlas.export.writing import export_encoder
 
@@ -49,7 +49,7 @@ def embed(
         Option("--set", metavar="max_skipped=SHARE", help="The share that may be unreadable."),
     ] = None,
 ) -> None:
-    """Run an export on audio: its layer's vectors and, with a probe, predictions."""
+    """Run an export on audio: its layer's vectors, and predictions or transcripts."""
     max_skipped = _max_skipped(assignment)
     from atlas.export.embedding import embed_corpus
 

@@ -9,9 +9,10 @@ from atlas.audio import AudioFacts, UnreadableClip, inspect_audio
 from atlas.corpora.clips import Clip
 from atlas.corpora.doubts import find_doubts, plain_spelling
 from atlas.corpora.listing import Entry, Listing
-from atlas.corpora.splits import hold_out, link_units
+from atlas.corpora.splits import hold_out, link_units, split_speech
+from atlas.corpora.text import normalise
 from atlas.errors import InputError, examples
-from atlas.limits import MAX_CLASSES
+from atlas.limits import MAX_CLASSES, MAX_UTTERANCE_SECONDS
 
 CLIPS_AT_ONCE = 64
 
@@ -32,10 +33,18 @@ def open_clips(
     _check_classes(listing.source, listing.entries)
 
     def attempt(entry: Entry) -> AudioFacts | str:
+        spoken = listing.task == "transcribe" and entry.transcript
         try:
-            return inspect_audio(entry.path, listing.max_seconds)
+            facts = inspect_audio(
+                entry.path, MAX_UTTERANCE_SECONDS + 1 if spoken else listing.max_seconds
+            )
         except UnreadableClip as error:
             return error.reason
+        if spoken and facts.seconds > MAX_UTTERANCE_SECONDS:
+            return (
+                f"has a transcript, and is over {MAX_UTTERANCE_SECONDS} s; cut it into utterances"
+            )
+        return facts
 
     readable: Readable = []
     skipped: Skipped = []
@@ -79,7 +88,12 @@ def check_corpus(
     if not splits and not any(groups):
         groups = [entry.fold for entry in entries]
     units = link_units([plain_spelling(group) for group in groups], sounds, seed)
-    if not splits:
+    if listing.task == "transcribe":
+        split_by = split_by if splits else "seeded"
+        spoken = [bool(normalise(entry.transcript)) for entry in entries]
+        alone = link_units([""] * len(entries), sounds, seed)
+        splits = split_speech(spoken, splits, units, alone, test_fraction)
+    elif not splits:
         split_by = "seeded"
         splits = hold_out([entry.label for entry in entries], units, test_fraction)
         held = {

@@ -1,10 +1,12 @@
 """Recognising what kind of corpus a path holds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from atlas.corpora.folders import AUDIO_SUFFIXES, audio_files, list_folder
 from atlas.corpora.layouts import BY_FILE_NAMES, BY_TABLE
 from atlas.corpora.listing import Listing
+from atlas.corpora.speech import common_voice, common_voice_table, fleurs
 from atlas.corpora.tables import list_table
 from atlas.errors import InputError
 from atlas.files import StrPath
@@ -23,14 +25,19 @@ def list_corpus(
         if any("\udc80" <= letter <= "\udcff" for letter in str(entry.path)):
             raise InputError(f"The name {str(entry.path)!a} is not UTF-8. Rename it.")
     labelled = any(entry.label for entry in listing.entries)
-    if any(entry.transcript for entry in listing.entries) and not (task or label):
-        if labelled:
-            raise InputError(
-                f"{path} has both labels and transcripts. To choose a layer by the labels, "
-                "pass --task classify, or set 'task: classify' on the dataset."
-            )
-        listing.warnings.append("The transcripts play no part in this choice.")
-    return listing
+    spoken = any(entry.transcript for entry in listing.entries)
+    if labelled and spoken and not (task or label):
+        raise InputError(
+            f"{path} has both labels and transcripts. Pass --task classify or --task transcribe, "
+            "or set 'task' on the dataset."
+        )
+    if label and task == "transcribe":
+        raise InputError(f"{path}: the label column '{label}' has no use in task 'transcribe'.")
+    task = task or ("classify" if label else "transcribe" if spoken else listing.task)
+    if task == "classify":
+        return replace(listing, task=task)
+    entries = [replace(entry, label="") for entry in listing.entries]
+    return replace(listing, entries=entries, task=task, metric="cer", max_seconds=None)
 
 
 def _list(path: Path, label: str | None, target: str | None) -> Listing:
@@ -39,10 +46,10 @@ def _list(path: Path, label: str | None, target: str | None) -> Listing:
     if not path.is_dir():
         if path.suffix.lower() in AUDIO_SUFFIXES:
             raise InputError(f"{path} is one clip. Name a folder of audio, or a CSV or TSV table.")
-        return list_table(path, label, target)
+        return common_voice_table(path, label) or list_table(path, label, target)
     if target:
         raise InputError(f"{path} is a folder, so it has no target column '{target}'.")
-    for by_table in BY_TABLE:
+    for by_table in (*BY_TABLE, common_voice, fleurs):
         if listing := by_table(path, label):
             return listing
     if label:

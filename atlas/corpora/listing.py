@@ -34,6 +34,7 @@ class Listing:
     metric: str = "accuracy"
     max_seconds: float | None = None
     official_split: bool = False  # the splits come from a published corpus, not from the user
+    task: str = "classify"  # or "transcribe"
     warnings: list[str] = field(default_factory=list)
 
     def signature(self) -> str:

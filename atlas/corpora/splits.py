@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from atlas.files import fingerprint
 
+VALIDATION_SHARE = 0.15  # of train
+
 
 def link_units(groups: Sequence[str], sounds: Sequence[str], seed: int) -> list[int]:
     """Number the sets of clips that are linked by a group or by identical audio.
@@ -65,3 +67,37 @@ def hold_out(labels: Sequence[str], units: Sequence[int], fraction: float) -> li
         if usable := [unit for unit in large if any(members[unit]) and allowed(unit)]:
             test.add(min(usable, key=added_error))
     return ["test" if unit in test else "train" for unit in units]
+
+
+def split_speech(
+    spoken: Sequence[bool],
+    given: Sequence[str],
+    units: Sequence[int],
+    sounds: Sequence[int],
+    test_fraction: float,
+) -> list[str]:
+    """Return each clip's split. Transcripts in train always leave some to validate on.
+
+    spoken: whether a clip has a transcript. given: the corpus's own splits, if it has any.
+    sounds: as `units`, but without the groups, for when there are too few to keep whole.
+    """
+    splits = list(given) or ["train"] * len(spoken)
+
+    def take(split: str, fraction: float, rows: list[int]) -> None:
+        strata = ["spoken" if spoken[row] else "" for row in rows]
+        for numbers in (units, sounds):
+            sides = hold_out(strata, [numbers[row] for row in rows], fraction)
+            held = [row for row, side in zip(rows, sides, strict=True) if side == "test"]
+            if any(spoken[row] for row in held) or not any(strata):
+                break
+        for row in held:
+            splits[row] = split
+
+    if not given:
+        take("test", test_fraction, list(range(len(spoken))))
+    having = {split for split, has in zip(splits, spoken, strict=True) if has}
+    if "train" in having and "validation" not in having:
+        train = [row for row, split in enumerate(splits) if split == "train"]
+        count = sum(spoken[row] for row in train)
+        take("validation", max(VALIDATION_SHARE, 1 / count), train)
+    return splits

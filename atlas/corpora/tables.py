@@ -17,6 +17,7 @@ COLUMNS = ("path", "label", "transcript", "group", "split", "fold")
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # lines; those above the header are a title
 GROUP_LIKE = ("speaker", "actor", "recording", "session", "subject", "patient")
+TEXT_LIKE = ("transcript", "sentence", "text")
 
 Row = dict[str, str]
 
@@ -44,7 +45,9 @@ def list_table(table: Path, label: str | None = None, target: str | None = None)
     warnings = _unread_columns(table, header, label_column)
     if repeated:
         warnings.append(f"Repeated rows of {table.name} were read once: {examples(repeated)}.")
-    return Listing(str(table), "table", [entry for _, entry in entries.values()], warnings=warnings)
+    task = "transcribe" if "transcript" in header and label_column not in header else "classify"
+    listed = [entry for _, entry in entries.values()]
+    return Listing(str(table), "table", listed, task=task, warnings=warnings)
 
 
 def _unread_columns(table: Path, header: list[str], label_column: str) -> list[str]:
@@ -54,7 +57,13 @@ def _unread_columns(table: Path, header: list[str], label_column: str) -> list[s
         if column not in header and f"{column}s" in unread:
             raise InputError(f"{table}: rename the column '{column}s' to '{column}'.")
     warnings = []
-    if unread and label_column not in header:
+    unlabelled = not {label_column, "transcript"} & set(header)
+    if unlabelled and (texts := [name for name in unread if name.startswith(TEXT_LIKE)]):
+        warnings.append(
+            f"The column '{texts[0]}' of {table.name} was not read. To choose a layer for speech "
+            "recognition, name it 'transcript'."
+        )
+    elif unlabelled and unread:
         warnings.append(
             f"{table.name} has no 'label' column. If the labels are in another column "
             f"({examples(unread, 6)}), name it with --label."
@@ -68,17 +77,20 @@ def _unread_columns(table: Path, header: list[str], label_column: str) -> list[s
     return warnings
 
 
-def read_table(
-    table: Path, required: Sequence[str], optional: Sequence[str] = ()
-) -> tuple[list[str], Iterator[tuple[int, Row]]]:
-    """Return the lower-case header, and each row's line number and stripped cells."""
+def read_text(table: Path) -> str:
     if table.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{table} is larger than the limit of {MAX_TABLE_BYTES / 1e6:g} MB.")
     try:
-        text = table.read_text(encoding="utf-8-sig")
+        return table.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{table} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    lines = io.StringIO(text)
+
+
+def read_table(
+    table: Path, required: Sequence[str], optional: Sequence[str] = (), quoted: bool = True
+) -> tuple[list[str], Iterator[tuple[int, Row]]]:
+    """Return the lower-case header, and each row's line number and stripped cells."""
+    lines = io.StringIO(read_text(table))
     header_line, delimiter, header = _find_header(table, lines, required[0])
     for name in required:
         if name not in header:
@@ -86,7 +98,7 @@ def read_table(
     for name in (*required, *optional):
         if header.count(name) > 1:
             raise InputError(f"{table} has two columns named '{name}'. Rename one.")
-    return header, _rows(table, lines, header_line, delimiter, header)
+    return header, _rows(table, lines, header_line, delimiter, header, quoted)
 
 
 def _tidy(cell: str) -> str:
@@ -112,9 +124,15 @@ def _find_header(table: Path, lines: Iterator[str], key: str) -> tuple[int, str,
 
 
 def _rows(
-    table: Path, lines: Iterator[str], header_line: int, delimiter: str, header: list[str]
+    table: Path,
+    lines: Iterator[str],
+    header_line: int,
+    delimiter: str,
+    header: list[str],
+    quoted: bool,
 ) -> Iterator[tuple[int, Row]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    quote = '"' if quoted else None
+    reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     width = max(i for i, name in enumerate(header, start=1) if name)
     line, empty = header_line + 1, True
     try:

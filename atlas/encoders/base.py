@@ -70,6 +70,10 @@ class Encoder(ABC):
     def above(self, frames: Frames, layer: int) -> Iterator[Frames]:
         """Yield each later layer, given the frames of `layer`, which stay as they are."""
 
+    def frame_count(self, samples: int) -> int:
+        """Return how many of a window's first frames hold audio. Speech recognition needs it."""
+        raise NotImplementedError(f"{type(self).__name__} has no frames in time order")
+
     def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
         """Yield layer 0, 1, ... of prepared windows. A caller may stop early."""
         yield (first := self.embed(inputs))

@@ -54,11 +54,15 @@ class ConvolutionStack:
             self.span += (layer.kernel - 1) * self.hop
             self.hop *= layer.stride
 
+    def frame_count(self, samples: int) -> int:
+        patches = (samples - self.first.kernel) // self.first.stride + 1
+        return (patches - self.span) // self.hop + 1
+
     def __call__(self, wave: Tensor) -> Tensor:
         """Map (samples,) to (frames, channels) in float32."""
         patches = wave.unfold(0, self.first.kernel, self.first.stride)
         patches, weight, bias = self._first_layer(patches)
-        frames = (len(patches) - self.span) // self.hop + 1
+        frames = self.frame_count(len(wave))
         tile = CPU_TILE if wave.is_cpu else frames
         tiles = []
         for start in range(0, frames, tile):

@@ -2,11 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ BATCH_SECONDS = {"cpu": 40.0, "cuda": 240.0}
 WINDOW_OVERHEAD = 0.1  # seconds that a window counts for at least, which bounds a batch's count
 
 Vectors = list[NDArray[np.float32]]  # one for each layer
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Window:
     clip: int  # its source's place among the sources
     name: str
     features: Tensor
+    samples: int
     share: float  # of its clip's length
     cost: float  # in seconds
     last: bool  # of its clip
@@ -62,18 +65,35 @@ def over_windows(
     batch_seconds: float | None,
 ) -> Iterator[Vectors]:
     """Yield each source's means, by length, of the (windows, width) arrays that `pool` gives."""
-    budget = batch_seconds or BATCH_SECONDS[encoder.device.type]
-    total: list[NDArray[np.float64]] = []
+
+    def run(batch: list[Window]) -> list[Vectors]:
+        return list(map(list, zip(*pool(batch), strict=True)))
+
+    return map(mean_by_length, by_clip(encoder, sources, run, batch_seconds))
+
+
+def by_clip(
+    encoder: Encoder,
+    sources: Iterable[Source],
+    run: Callable[[list[Window]], Sequence[Result]],
+    batch_seconds: float | None,
+) -> Iterator[list[tuple[float, Result]]]:
+    """Yield, for each source, every window's share of its length and what `run` gave for it."""
+    budget, results = batch_seconds or BATCH_SECONDS[encoder.device.type], []
     with exact_float32():
         for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
             with torch.inference_mode(), torch.autocast(encoder.device.type, enabled=False):
-                layers = pool(batch)
-            for row, window in enumerate(batch):
-                weighted = [layer[row].astype(np.float64) * window.share for layer in layers]
-                total = [a + b for a, b in zip(total, weighted, strict=True)] if total else weighted
+                found = run(batch)
+            for window, result in zip(batch, found, strict=True):
+                results.append((window.share, result))
                 if window.last:
-                    yield [vector.astype(np.float32) for vector in total]
-                    total = []
+                    yield results
+                    results = []
+
+
+def mean_by_length(windows: Sequence[tuple[float, Vectors]]) -> Vectors:
+    weighted = ([x.astype(np.float64) * share for x in vectors] for share, vectors in windows)
+    return [np.sum(layer, axis=0).astype(np.float32) for layer in zip(*weighted, strict=True)]
 
 
 def window_edges(samples: int, window: int, shortest: int) -> list[int]:
@@ -102,6 +122,7 @@ def _prepare(encoder: Encoder, clip: int, source: Source) -> list[Window]:
             clip=clip,
             name=source.name,
             features=encoder.prepare(wave[start:stop]),
+            samples=stop - start,
             share=(stop - start) / len(wave),
             cost=work_seconds(encoder, (stop - start) / rate),
             last=stop == len(wave),
@@ -147,9 +168,14 @@ def _pool(encoder: Encoder, last_layer: int | None, batch: list[Window]) -> Vect
     inputs = [window.features.to(encoder.device) for window in batch]
     wanted = islice(encoder.layers(inputs), None if last_layer is None else last_layer + 1)
     pooled = [frames.pooled() for frames in wanted]
+    if last_layer is not None and last_layer >= len(pooled):
+        raise InputError(f"There is no layer {last_layer}. The last is {len(pooled) - 1}.")
+    return to_host(batch, pooled)
+
+
+def to_host(batch: list[Window], pooled: Sequence[Tensor]) -> Vectors:
+    """Return each layer's (windows, width) means as arrays, once they have proved finite."""
     layers = [layer.cpu().numpy() for layer in pooled]
-    if last_layer is not None and last_layer >= len(layers):
-        raise InputError(f"There is no layer {last_layer}. The last is {len(layers) - 1}.")
     for number, layer in enumerate(layers):
         for row in np.flatnonzero(~np.isfinite(layer).all(axis=1))[:1]:
             raise RunError(

@@ -52,6 +52,9 @@ class WaveformEncoder(Encoder):
         features = self.preprocessor(window, sampling_rate=self.sample_rate)
         return torch.as_tensor(features["input_values"][0], dtype=torch.float32)
 
+    def frame_count(self, samples: int) -> int:
+        return self.convolutions.frame_count(samples)
+
     def embed(self, inputs: Sequence[Tensor]) -> Frames:
         return Frames.pack([self._embed(wave) for wave in inputs])
 

@@ -50,11 +50,14 @@ class WhisperEncoder(Encoder):
         """Return (mels, time). A trimmed window is the start of the padded one's spectrogram."""
         hop = self.preprocessor.hop_length
         kept = self.window_samples if self.padded else len(window)
-        columns = math.ceil(kept / (hop * MELS_PER_FRAME)) * MELS_PER_FRAME
+        columns = self.frame_count(kept) * MELS_PER_FRAME
         # Enough silence follows that every column that hears the audio is as it is in 30 s.
         samples = min(columns * hop + 2 * self.preprocessor.n_fft, self.window_samples)
         features = self.preprocessor(window, sampling_rate=self.sample_rate, max_length=samples)
         return torch.as_tensor(features["input_features"][0][:, :columns])
+
+    def frame_count(self, samples: int) -> int:
+        return math.ceil(samples / (self.preprocessor.hop_length * MELS_PER_FRAME))
 
     def embed(self, inputs: Sequence[Tensor]) -> Frames:
         return Frames.pack([self._embed(mel) for mel in inputs])

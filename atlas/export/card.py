@@ -7,9 +7,9 @@ from atlas.export.recipe import is_clap, recipe
 from atlas.files import Json
 from atlas.limits import MIN_SECONDS
 from atlas.report.progress import printable
+from atlas.report.sentence import METRIC_NAMES
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#]")
-METRICS = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
 WINDOWS = {
     "padded": "Whisper's window is `padded`: each is filled with silence to 30 s, and the mean is "
     "over all of its frames. Dropping the silent frames gives other vectors.",
@@ -21,6 +21,8 @@ WINDOWS = {
 def headline(export: Json) -> list[str]:
     """Return plain sentences on which layer this is, and how well it does."""
     layer, scores = f"Layer {export['layer']} of {export['final_layer']}", export["scores"]
+    known, reader = ("transcripts", "head") if _speech(export) else ("labels", "probe")
+    trained = export["classes"] or export["characters"]
     if export["method"] == "named":
         choice = f"{layer} was named with --layer. The run's own answer is layer "
         choice += f"{export['selected_layer']}."
@@ -28,21 +30,21 @@ def headline(export: Json) -> list[str]:
             choice += " If test scores guided that choice, those here flatter it."
     elif export["proposal"]:
         choice = (
-            f"{layer} is only a proposal, by the '{export['method']}' selector: no label played a "
-            "part, and it can be worse than the final layer."
+            f"{layer} is only a proposal, by the '{export['method']}' selector: no {known} played "
+            "a part, and it can be worse than the final layer."
         )
-        if not export["classes"]:
-            choice += " A few labels would settle it."
+        if not trained:
+            choice += f" A few {known} would settle it."
     else:
-        choice = f"{layer} was chosen with labels, by the '{export['method']}' selector."
-    if not export["classes"]:
-        return [choice, "The dataset has no labels, so there is no probe and no score."]
+        choice = f"{layer} was chosen with {known}, by the '{export['method']}' selector."
+    if not trained:
+        return [choice, f"For want of {known}, there is no {reader} and no score."]
     if not scores:
-        return [choice, "The probe has no score, because no labelled clip was held out."]
+        return [choice, f"The {reader} has no score, because no test clip has {known}."]
     low, high = scores["test_interval"]
     return [
         choice,
-        f"The probe's {METRICS[scores['metric']]} on {scores['test_clips']} test clips is "
+        f"The {reader}'s {METRIC_NAMES[scores['metric']]} on {scores['test_clips']} test clips is "
         f"{scores['test_score']:.3f} (95% interval {low:.3f} to {high:.3f}).",
     ]
 
@@ -55,7 +57,8 @@ def render_card(export: Json) -> str:
         f"# {_text(export['encoder'])}, cut at layer {export['layer']}",
         f'Made by audio-atlas from a run on the dataset "{_text(export["dataset"])}". It maps a '
         f"clip to a vector of {export['width']} numbers"
-        + (", and a linear probe maps that to a class." if export["classes"] else "."),
+        + (", and a linear probe maps that to a class" if export["classes"] else "")
+        + (", and a linear CTC head maps its frames to text." if export["characters"] else "."),
         _text(" ".join(headline(export))),
     ]
     sections = {
@@ -63,11 +66,16 @@ def render_card(export: Json) -> str:
         "Use": "\n\n".join(_use(export)),
         "Scores": "\n\n".join(_scores(export)),
         "Classes": ", ".join(f'"{_text(name)}"' for name in export["classes"]),
+        "Characters": _text(" ".join(export["characters"]).strip()),
         "Preprocessing": _bullets(_preprocessing(export)),
         "The model": _bullets(_model(export)),
     }
     parts += [f"## {title}\n\n{body}" for title, body in sections.items() if body]
     return "\n\n".join(parts) + "\n"
+
+
+def _speech(export: Json) -> bool:
+    return export["task"] == "transcribe"
 
 
 def _text(text: str) -> str:
@@ -82,7 +90,7 @@ def _bullets(items: Iterable[str]) -> str:
 def _use(export: Json) -> Iterator[str]:
     yield "These lines need transformers 5, torch and soxr, and nothing of audio-atlas."
     yield f"```python\n{recipe(export)}```"
-    call = "classify" if export["classes"] else "embed"
+    call = "classify" if export["classes"] else "transcribe" if export["characters"] else "embed"
     yield (
         f'With soundfile, a file is then `{call}(*soundfile.read("clip.wav"))`. For many files, '
         "`audio-atlas embed FOLDER AUDIO -o OUT.zarr` is faster."
@@ -90,24 +98,33 @@ def _use(export: Json) -> Iterator[str]:
     if export["settings"]["dtype"] != "float32":
         yield (
             "The run used bfloat16 for its large products, and these lines use float32. Their "
-            "vectors differ slightly from the run's, which can change the class of a borderline "
-            "clip."
+            "vectors differ slightly from the run's, which can change a borderline answer."
         )
 
 
 def _scores(export: Json) -> Iterator[str]:
     if not (scores := export["scores"]):
         return
-    rows = [(f"Layer {export['layer']}, this probe", "test_score", "test_interval")]
+    reader = "head" if _speech(export) else "probe"
+    rows = [(f"Layer {export['layer']}, this {reader}", "test_score", "test_interval")]
     if export["layer"] != export["final_layer"]:
-        final = f"Layer {export['final_layer']}, the whole encoder's last, with its own probe"
+        final = f"Layer {export['final_layer']}, the whole encoder's last, with its own {reader}"
         rows += [(final, "final_score", "final_interval"), ("Gain", "gain", "gain_interval")]
-    table = [f"| | Test {METRICS[scores['metric']]} | 95% interval |", "|---|---|---|"]
+    table = [f"| | Test {METRIC_NAMES[scores['metric']]} | 95% interval |", "|---|---|---|"]
     for name, score, interval in rows:
         low, high = scores[interval]
         table.append(f"| {name} | {scores[score]:.3f} | {low:.3f} to {high:.3f} |")
     yield "\n".join(table)
     settings = export["settings"]
+    if _speech(export):
+        yield (
+            f"The word error rate is {scores['test_wer']:.3f}. The head is linear, is decoded "
+            "greedily with no language model, and writes lower case without punctuation. Train had "
+            f"{export['train_clips']} transcribed clips. Intervals come from "
+            f"{settings['resamples']} bootstrap draws of {scores['resampled']}. Other speakers "
+            "can have more errors."
+        )
+        return
     yield (
         f"The probe is a standardiser and a logistic regression with C = {settings['c']:g}, fitted "
         f"on {export['train_clips']} train clips and scored on {scores['test_clips']} test clips. "
@@ -160,6 +177,6 @@ def _model(export: Json) -> Iterator[str]:
     if is_clap(export):
         yield "There is no text tower. `last_hidden_state` and `pooler_output` are not the layer."
     elif export["settings"]["whisper_window"]:
-        yield "The decoder is an empty stub, so this model cannot transcribe."
+        yield "The decoder is an empty stub, so Whisper's own decoding does not work."
     yield f"In the whole encoder: {export['readout']}"
     yield "`export.json` holds these facts, the library versions, and a hash of each file."

@@ -1,4 +1,4 @@
-"""From an export and audio to a store of its one layer, and a table of predictions."""
+"""From an export and audio to a store of its one layer, and its predictions or transcripts."""
 
 import json
 import warnings
@@ -26,6 +26,7 @@ from atlas.stores.activations import layer_name, write_store
 
 HEADERS = {
     "predictions": ["clip_id", "path", "prediction", "probability"],
+    "transcripts": ["clip_id", "path", "transcript"],
     "skipped": ["path", "reason"],
 }
 
@@ -58,16 +59,18 @@ def embed_corpus(
     if crop:
         reporter.note(f"Only the first {crop:g} s of each clip are read, as in the exported run.")
 
-    vectors = model._vectors(
+    vectors = model._run(
         Source(str(entry.path), facts.seconds, partial(load_audio, entry.path, max_seconds=crop))
         for entry, facts in clips
     )
     predicted: list[tuple[str, str]] = []
+    texts: list[str] = []
 
     def read(rows: slice) -> Iterator[NDArray[np.float32]]:
         chunk = np.empty((len(clips[rows]), model.manifest["width"]), np.float32)
-        for row, vector in enumerate(islice(vectors, len(chunk))):
+        for row, (vector, text) in enumerate(islice(vectors, len(chunk))):
             chunk[row] = vector
+            texts.append(text)
             reporter.progress("Embedding", rows.start + row + 1, len(clips))
         if model._probe:
             for odds in model._probe.probabilities(chunk):
@@ -87,6 +90,10 @@ def embed_corpus(
         rows = ((e.clip_id, e.path, *p) for (e, _), p in zip(clips, predicted, strict=True))
         write_csv(tables["predictions"], HEADERS["predictions"], rows)
         written["Predictions"] = tables["predictions"]
+    if model.characters:
+        lines = ((e.clip_id, e.path, text) for (e, _), text in zip(clips, texts, strict=True))
+        write_csv(tables["transcripts"], HEADERS["transcripts"], lines)
+        written["Transcripts"] = tables["transcripts"]
     if skipped:
         write_csv(tables["skipped"], HEADERS["skipped"], skipped)
         written["Skipped"] = tables["skipped"]

@@ -13,6 +13,7 @@ from atlas.config import absolute
 from atlas.encoders.base import Encoder
 from atlas.encoders.extraction import Source, extract
 from atlas.encoders.families import adapter
+from atlas.encoders.frames import extract_frames
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.errors import InputError, did_you_mean
 from atlas.export.listing import list_audio
@@ -20,19 +21,20 @@ from atlas.export.manifest import read_manifest
 from atlas.export.probe import Probe
 from atlas.files import Json, StrPath
 from atlas.inputs import as_list, as_source, is_path
+from atlas.stores.heads import load_head
 
 PRECISIONS = {"float32": "float32", "mixed": "bfloat16"}  # with the dtype that each asks for
 
 
 class CutEncoder:
-    """An export, checked against its hashes, that embeds or classifies audio.
+    """An export, checked against its hashes, that embeds, classifies or transcribes audio.
 
     sample_rate: of audio that is given as arrays.
     precision: 'mixed' or 'float32'. The default is the arithmetic of the run that was exported.
     device: 'auto', 'cpu', 'cuda' or 'cuda:N'.
 
-    It has `layer`, `classes` (empty without a probe), `manifest` (the content of export.json) and
-    `settings` (those that it runs with).
+    It has `layer`, `classes` (empty without a probe), `characters` (empty without a head),
+    `manifest` (the content of export.json) and `settings` (those that it runs with).
     """
 
     def __init__(
@@ -51,6 +53,8 @@ class CutEncoder:
         self.layer: int = self.manifest["layer"]
         self.classes: list[str] = self.manifest["classes"]
         self._probe = Probe.load(self._folder) if self.classes else None
+        self.characters: list[str] = self.manifest["characters"]
+        self._head = load_head(self._folder)[0] if self.characters else None
         made = self.manifest["settings"]
         # A mixed run on hardware without bfloat16 was a float32 run, and its probe is of those.
         wanted = PRECISIONS[precision] if precision else made["dtype"]
@@ -74,10 +78,14 @@ class CutEncoder:
 
         X: a folder, a table or an audio file, or else a list of files or of one-dimensional arrays.
         """
-        clips = [entry.path for entry in list_audio(X).entries] if is_path(X) else as_list(X, "X")
-        crop = self.settings["max_seconds"]
-        sources = (as_source(clip, row, self._sample_rate, crop) for row, clip in enumerate(clips))
-        return np.stack(list(self._vectors(sources)))
+        clips = extract(self._encoder, self._sources(X), last_layer=self.layer)
+        return np.stack([layers[-1] for layers in clips])
+
+    def transcribe(self, X: Any) -> list[str]:
+        """Return each clip's text, in lower case and without punctuation."""
+        if self._head is None:
+            raise InputError(f"{self._folder} was made without transcripts, so it has no head.")
+        return [text for _, text in self._run(self._sources(X))]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probe's (clips, classes) probabilities, in the order of `classes`."""
@@ -89,8 +97,19 @@ class CutEncoder:
         """Return each clip's class name."""
         return np.array(self.classes)[self.predict_proba(X).argmax(axis=1)]
 
-    def _vectors(self, sources: Iterable[Source]) -> Iterator[NDArray[np.float32]]:
-        return (layers[-1] for layers in extract(self._encoder, sources, last_layer=self.layer))
+    def _sources(self, X: Any) -> Iterator[Source]:
+        clips = [entry.path for entry in list_audio(X).entries] if is_path(X) else as_list(X, "X")
+        crop = self.settings["max_seconds"]
+        return (as_source(clip, row, self._sample_rate, crop) for row, clip in enumerate(clips))
+
+    def _run(self, sources: Iterable[Source]) -> Iterator[tuple[NDArray[np.float32], str]]:
+        """Yield each clip's vector and, with a head, its text."""
+        if self._head is None:
+            for layers in extract(self._encoder, sources, last_layer=self.layer):
+                yield layers[-1], ""
+        else:
+            for frames, layers in extract_frames(self._encoder, sources, [self.layer]):
+                yield layers[-1], self._head.transcribe(frames[self.layer])
 
     @cached_property
     def _encoder(self) -> Encoder:

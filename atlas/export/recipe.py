@@ -21,27 +21,30 @@ model = {model_class}.from_pretrained(FOLDER, dtype=torch.float32).eval()
 
 
 @torch.inference_mode()
-def embed_window(wave):
+def frames_of(wave):
     inputs = extractor(wave, sampling_rate=RATE, return_tensors="pt")
 {body}
 
 
-def embed(wave, rate):
+def windows_of(wave, rate):
     \"\"\"wave: floats with full scale at 1, as (samples,) or (samples, channels).\"\"\"
     wave = np.asarray(wave, np.float32).reshape(len(wave), -1).mean(axis=1)
     wave = (wave if rate == RATE else soxr.resample(wave, rate, RATE)){crop}
     # A last window that is too short to encode borrows from the one before.
     cuts = [min(cut, len(wave) - {shortest}) for cut in range(WINDOW, len(wave), WINDOW)]
-    windows = np.split(wave, cuts)
-    vectors = [embed_window(window) for window in windows]
+    return np.split(wave, cuts)
+
+
+def embed(wave, rate):
+    windows = windows_of(wave, rate)
+    vectors = [frames_of(window).mean(dim=0).numpy() for window in windows]
     return np.average(vectors, axis=0, weights=[len(window) for window in windows])
 """
 WAVEFORM = """\
-frames = model(inputs.input_values{states}).{read}
-return frames[0].mean(dim=0).numpy()"""
+return model(inputs.input_values{states}).{read}[0]"""
 WHISPER = """\
-frames = model.encoder(inputs.input_features{states}).{read}
-return frames[0].mean(dim=0).numpy()  # over all 30 s, silence included"""
+# These are of all 30 s, silence included.
+return model.encoder(inputs.input_features{states}).{read}[0]"""
 TRIMMED = """\
 # The encoder's own forward pass insists on 30 s, so its parts are called here.
 encoder, gelu = model.encoder, torch.nn.functional.gelu
@@ -50,12 +53,12 @@ x = gelu(encoder.conv2(gelu(encoder.conv1(inputs.input_features[:, :, : 2 * coun
 x = x.transpose(1, 2) + encoder.embed_positions.weight[:count]
 for block in encoder.layers[:{layer}]:
     x = block(x, None)
-return {normed}[0].mean(dim=0).numpy()"""
+return {normed}[0]"""
 CLAP = """\
 # The extractor's own is_longer can be random. No window is longer.
 features, is_longer = inputs.input_features.float(), torch.tensor([[False]])
 maps = model(features, is_longer=is_longer{states}).{read}
-return maps[0].mean(dim=(1, 2)).numpy()  # over time and frequency"""
+return maps[0].flatten(1).T  # a row for each time and frequency"""
 PROBE = """
 
 probe = load_file(f"{FOLDER}/probe.safetensors")
@@ -66,10 +69,24 @@ def classify(wave, rate):
     standard = (embed(wave, rate) - probe["mean"]) / probe["scale"]
     return classes[np.argmax(probe["weight"] @ standard + probe["bias"])]
 """
+HEAD = """
+
+head = load_file(f"{{FOLDER}}/head.safetensors")
+characters = ["", *json.loads(Path(FOLDER, "head.json").read_bytes())["characters"]]  # "" is blank
+
+
+def transcribe(wave, rate):
+    frames = np.concatenate([frames_of(window){heard} for window in windows_of(wave, rate)])
+    logits = (frames - head["mean"]) / head["scale"] @ head["weight"].T + head["bias"]
+    best = logits.argmax(axis=1)
+    text = "".join(characters[row] for row in best[np.diff(best, prepend=0) != 0])
+    return " ".join(unicodedata.normalize("NFC", text).split())
+"""
+HEARD = "[: -(-len(window) // (2 * extractor.hop_length))]"  # Whisper's frames that hold audio
 
 
 def recipe(export: Json) -> str:
-    """Return code that defines `embed(wave, rate)` and, with a probe, `classify(wave, rate)`."""
+    """Return code for `embed(wave, rate)` and, where it can, `classify` or `transcribe`."""
     model, settings = export["model"], export["settings"]
     rate, seconds = model["sample_rate"], settings["max_seconds"]
     bodies = {"padded": WHISPER, "trimmed": TRIMMED}
@@ -88,9 +105,12 @@ def recipe(export: Json) -> str:
         crop=f"[:{round(seconds * rate)}]  # the first {seconds:g} s" if seconds else "",
         shortest=round(MIN_SECONDS * rate),
     )
-    if not export["classes"]:
+    if not (export["classes"] or export["characters"]):
         return code
     code = code.replace("import torch\n", "import torch\nfrom safetensors.numpy import load_file\n")
+    if export["characters"]:
+        head = HEAD.format(heard=HEARD if settings["whisper_window"] == "padded" else "")
+        return f"import json\nimport unicodedata\nfrom pathlib import Path\n\n{code}{head}"
     return f"import json\nfrom pathlib import Path\n\n{code}{PROBE}"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from atlas.analyses.geometry import isotropy
+from atlas.analyses.head import Head
 from atlas.analyses.probes import fit_probe
 from atlas.analyses.scores import score_layers
 from atlas.corpora.clips import read_clips
@@ -18,6 +19,7 @@ from atlas.errors import InputError, did_you_mean
 from atlas.export.probe import Probe
 from atlas.files import Json, read_json
 from atlas.stages.arrays import Cell
+from atlas.stores.heads import load_head
 
 OTHER_PROTOCOLS = ("paper", "folds")  # whose records do not score one probe on the test split
 
@@ -138,6 +140,46 @@ def fit_and_score(run: Run, layer: int) -> tuple[Probe | None, Json | None]:
             if not _close(record["layers"][number]["test_score"], (scores or {}).get(key)):
                 raise run.mismatch(f"the test score of layer {number}")
     return probes[0] if probes else None, scores
+
+
+def head_and_scores(run: Run, layer: int) -> tuple[Head | None, Json | None]:
+    """Return the CTC head that the record scored at a layer, and its error rates on test."""
+    record, results, cell = (
+        run.record,
+        run.path.parents[2],
+        Path(run.path.parent.name, run.path.stem),
+    )
+    if not record["geometry_proposal"]:
+        return None, None
+    profile = results / "metrics" / cell / "recognition.json"
+    found, own, final = read_json(profile), record["layers"][layer], record["layers"][-1]
+    if layer not in (layers := found["head_layers"]):
+        raise InputError(
+            f"Layer {layer} of {run.path} has no head; layers {layers} do. To train one, run "
+            f"select again with --set layers=[{layer}]."
+        )
+    head, made = load_head(results / "heads" / cell / found["folders"][layers.index(layer)])
+    scored = found["asr"][layers.index(layer)]
+    pairs = [(made[key], found[key]) for key in ("checkpoint", "data")]
+    pairs += [(value, record["settings"][key]) for key, value in made["settings"].items()]
+    pairs += [(made["layer"], layer), (scored["validation_cer"], own["validation_score"])]
+    if any(a != b for a, b in pairs):
+        raise run.mismatch(f"the head of layer {layer}")
+    if not (test := found["splits"].get("test")):
+        return head, None
+    return head, {
+        "metric": "cer",
+        "test_clips": test["clips"],
+        "resampled": test["resampled"],
+        **{
+            key: own[key]
+            for key in ("test_score", "test_interval", "test_wer", "test_wer_interval")
+        },
+        "final_score": final["test_score"],
+        "final_interval": final["test_interval"],
+        "gain": final["test_score"] - own["test_score"],
+        "gain_interval": test["gains"][layers.index(layer)][-1],
+    }
 
 
 def _close(a: float | None, b: float | None) -> bool:

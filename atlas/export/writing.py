@@ -9,8 +9,9 @@ from atlas.encoders.checkpoints import Checkpoint
 from atlas.errors import InputError
 from atlas.export.card import render_card
 from atlas.export.manifest import CARD, check_replaceable, write_manifest
-from atlas.export.results import Run, fit_and_score, open_run, shippable_warnings
+from atlas.export.results import Run, fit_and_score, head_and_scores, open_run, shippable_warnings
 from atlas.files import Json, StrPath, publish
+from atlas.stores.heads import save_head
 
 SETTINGS = ("precision", "dtype", "whisper_window", "max_seconds", "seed", "c", "resamples")
 
@@ -23,7 +24,7 @@ def export_encoder(
     dataset: str | None = None,
     layer: int | None = None,
 ) -> Json:
-    """Write an encoder of a results folder, cut at `layer`, with its probe and a model card.
+    """Write an encoder of a results folder, cut at `layer`, with its probe or head and a card.
 
     dataset: needed only when the encoder has run on several.
     layer: the default is the record's selected layer.
@@ -36,11 +37,18 @@ def export_encoder(
     layer = _check_layer(record["selected_layer"] if layer is None else layer, record)
     checkpoint = Checkpoint(**record["checkpoint"])
     source = checkpoint.folder("The record is of the earlier weights. Run select again first.")
-    probe, scores = fit_and_score(run, layer)
+    probe, head, train_clips = None, None, record["splits"]["train"]["labelled"]
+    if record["task"] == "transcribe":
+        head, scores = head_and_scores(run, layer)
+    else:
+        probe, scores = fit_and_score(run, layer)
     local = Path(checkpoint.source).is_absolute()
     shown = Path(checkpoint.source).name if local else checkpoint.source
     content = {
-        **{key: record[key] for key in ("encoder", "dataset", "selected_layer", "final_layer")},
+        **{
+            key: record[key]
+            for key in ("encoder", "dataset", "task", "selected_layer", "final_layer")
+        },
         "layer": layer,
         "width": run.cell.store.layer(layer).shape[1],
         "method": "named" if named else record["method"],
@@ -49,7 +57,8 @@ def export_encoder(
         "readout": run.cell.store.attrs["readout"],
         "settings": {key: record["settings"][key] for key in SETTINGS},
         "classes": probe.classes if probe else [],
-        "train_clips": len(run.cell.labels.labelled("train")),
+        "characters": head.characters if head else [],
+        "train_clips": train_clips,
         "scores": scores,
         "warnings": shippable_warnings(run) + _doubts(run, layer, scores),
     }
@@ -58,8 +67,11 @@ def export_encoder(
     with publish(folder) as draft:
         draft.mkdir()
         content["model"] = cut_checkpoint(source, checkpoint.family, layer, draft)
+        made = {key: content[key] for key in ("layer", "checkpoint", "settings")}
         if probe:
-            probe.save(draft, **{k: content[k] for k in ("layer", "checkpoint", "settings")})
+            probe.save(draft, **made)
+        if head:
+            save_head(draft, head, made)
         (draft / CARD).write_text(render_card(content), "utf-8", errors="backslashreplace")
         manifest = write_manifest(draft, content)
         check_replaceable(folder)  # something may have been put there meanwhile
@@ -81,7 +93,8 @@ def _doubts(run: Run, layer: int, scores: Json | None) -> list[str]:
             f"The record was made with 'protocol: {run.other_protocol}', and its scores are not "
             "those of this probe. The scores here are the probe's own, on the test split alone."
         )
-    if scores and scores["test_score"] == 1 and layer != run.record["selected_layer"]:
+    perfect = scores and scores["metric"] != "cer" and scores["test_score"] == 1
+    if perfect and layer != run.record["selected_layer"]:
         doubts.append(
             f"Layer {layer} gets every test clip right, so its interval has no width. Its score "
             "on new clips can still be lower."

@@ -26,12 +26,13 @@ def save_figure(record: Json, path: StrPath) -> None:
 
 def draw_layers(record: Json) -> Figure:
     columns = {key: [row[key] for row in record["layers"]] for key in record["layers"][0]}
-    scored = any(columns[f"{split}_score"][0] is not None for split in ("validation", "test"))
+    scored = any(columns[f"{split}_score"][-1] is not None for split in ("validation", "test"))
     figure = Figure(figsize=(9, 6.5 if scored else 4.2), layout="constrained")
     panels = figure.subplots(2 if scored else 1, sharex=True, squeeze=False)[:, 0]
     if scored:
-        _draw_scores(panels[0], columns)
-        panels[0].set_ylabel(METRIC_NAMES[record["metric"]])
+        _draw_scores(panels[0], record["layers"])
+        lower = "" if record["higher_is_better"] else " (lower is better)"
+        panels[0].set_ylabel(METRIC_NAMES[record["metric"]] + lower)
     _draw_geometry(panels[-1], columns)
     panels[-1].set(xlabel="layer", xticks=columns["layer"])
     layer = record["selected_layer"]
@@ -46,15 +47,20 @@ def draw_layers(record: Json) -> Figure:
     return figure
 
 
-def _draw_scores(panel: Axes, columns: Json) -> None:
-    layers = columns["layer"]
-    if columns["test_score"][0] is not None:
-        sns.lineplot(x=layers, y=columns["test_score"], ax=panel, c=BLUE, marker="o", label="test")
-        low, high = zip(*columns["test_interval"], strict=True)
-        panel.fill_between(layers, low, high, color=BLUE, alpha=0.15, lw=0, label="95% interval")
-    if columns["validation_score"][0] is not None:
-        scores = columns["validation_score"]
-        sns.lineplot(x=layers, y=scores, ax=panel, c=ORANGE, marker="s", label="validation")
+def _draw_scores(panel: Axes, rows: list[Json]) -> None:
+    """Where only some layers have scores, no line or band suggests the others'."""
+    for split, colour, marker in (("test", BLUE, "o"), ("validation", ORANGE, "s")):
+        if not (scored := [row for row in rows if row[f"{split}_score"] is not None]):
+            continue
+        layers, scores = ([row[key] for row in scored] for key in ("layer", f"{split}_score"))
+        line = "-" if len(scored) == len(rows) else ""
+        sns.lineplot(x=layers, y=scores, ax=panel, c=colour, marker=marker, ls=line, label=split)
+        if split == "test":
+            low, high = zip(*(row["test_interval"] for row in scored), strict=True)
+            draw = panel.fill_between if line else panel.vlines
+            draw(
+                layers, low, high, color=BLUE, alpha=0.15, lw=0 if line else 9, label="95% interval"
+            )
 
 
 def _draw_geometry(panel: Axes, columns: Json) -> None:

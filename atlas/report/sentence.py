@@ -5,7 +5,7 @@ from itertools import groupby
 from atlas.files import Json
 from atlas.record import FEW_HELD_OUT
 
-METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "cer": "CER"}
 
 
 def title(record: Json) -> str:
@@ -17,6 +17,13 @@ def title(record: Json) -> str:
 def summary(record: Json) -> str:
     layer, final = record["selected_layer"], record["final_layer"]
     chosen = f"layer {layer} of {final}"
+    speech = record["metric"] == "cer"
+    if speech and not record["validated_by"]:
+        return (
+            f"Proposal: read {chosen}. No head was trained, so this is a proposal, made by "
+            f"'{record['method']}', and it can be worse than the final layer. Some transcribed "
+            "clips would check it."
+        )
     if not record["splits"]["train"]["labelled"]:
         return (
             f"Proposal: read {chosen}. Without labels this is a proposal, made by "
@@ -40,7 +47,26 @@ def summary(record: Json) -> str:
             sentences.append("On test, the final layer is better beyond the noise.")
         elif low <= 0:
             sentences.append("The test clips do not show that it beats the final layer.")
-    return " ".join([*sentences, _rivals(record["as_good_layers"], record["better_layers"])])
+    if speech:
+        sentences.append(_proposal(record))
+    others = "other layer with a head" if speech else "other layer"
+    return " ".join(
+        [*sentences, _rivals(record["as_good_layers"], record["better_layers"], others)]
+    )
+
+
+def _proposal(record: Json) -> str:
+    found = record["geometry_proposal"]
+    if found["held"] is None:
+        return "Geometry proposed the final layer."
+    verdict = "held" if found["held"] else "did not hold"
+    text = f"Geometry's proposal, layer {found['layer']}, {verdict}"
+    if (reduction := found["reduction"]) is None:
+        return f"{text} on validation."
+    side = "below" if reduction >= 0 else "above"
+    return (
+        f"{text} on validation; on test its CER is {abs(reduction):.0%} {side} the final layer's."
+    )
 
 
 def _outcome(record: Json) -> str:
@@ -61,12 +87,12 @@ def _outcome(record: Json) -> str:
     )
 
 
-def _rivals(as_good: list[int] | None, better: list[int] | None) -> str:
+def _rivals(as_good: list[int] | None, better: list[int] | None, others: str) -> str:
     if as_good is None:
         return "There are too few labels or groups to tell whether other layers are as good."
     kinds = [(better, "better beyond the noise"), (as_good, "as good within the noise")]
     claims = [f"{_subject(layers)} {claim}" for layers, claim in kinds if layers]
-    verdict = ", and ".join(claims) or "every other layer is worse beyond the noise"
+    verdict = ", and ".join(claims) or f"every {others} is worse beyond the noise"
     return f"On validation, {verdict}."
 
 

@@ -14,6 +14,7 @@ COLUMNS = [
     ("validation", "validation_score", "{:.3f}"),
     ("test", "test_score", "{:.3f}"),
     ("95% interval", "test_interval", "{0[0]:.2f}-{0[1]:.2f}"),
+    ("test WER", "test_wer", "{:.3f}"),
     ("participation", "participation_ratio", "{:.1f}"),
     ("isotropy", "isotropy", "{:.3f}"),
     ("geometry", "geometry_score", "{:.2f}"),
@@ -41,7 +42,8 @@ def show_record(record: Json, console: Console) -> None:
 def _basis(record: Json) -> str:
     splits = [f"{n['clips']} {split}" for split, n in record["splits"].items() if n["clips"]]
     labelled = sum(n["labelled"] for n in record["splits"].values())
-    text = f"{record['clips']['used']} clips ({', '.join(splits)}), {labelled} labelled."
+    known = "transcribed" if record["metric"] == "cer" else "labelled"
+    text = f"{record['clips']['used']} clips ({', '.join(splits)}), {labelled} {known}."
     if record["settings"]["max_seconds"]:
         text += f" At most {record['settings']['max_seconds']:g} s of each is read."
     if record["validated_by"]:
@@ -61,7 +63,7 @@ def _picks(record: Json) -> str:
 
 
 def _table(record: Json) -> Table:
-    columns = [column for column in COLUMNS if record["layers"][0][column[1]] is not None]
+    columns = [column for column in COLUMNS if record["layers"][-1].get(column[1]) is not None]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("layer", *(column[0] for column in columns)):
         table.add_column(heading, justify="right", no_wrap=True)
@@ -69,7 +71,7 @@ def _table(record: Json) -> Table:
         selected = row["layer"] == record["selected_layer"]
         table.add_row(
             f"{'> ' if selected else ''}{row['layer']}",
-            *(form.format(row[key]) for _, key, form in columns),
+            *("" if row[key] is None else form.format(row[key]) for _, key, form in columns),
             style="bold green" if selected else None,
         )
     return table

@@ -36,6 +36,10 @@ VERSIONS = {
     "robustness": 1,
     "steering": 1,
     "risk": 1,
+    "frames": 1,
+    "asr": 1,
+    "recognition": 1,
+    "speech_tables": 1,
     "digest": 1,
     "tables": 1,
 }

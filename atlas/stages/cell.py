@@ -72,5 +72,5 @@ def run_cell(
         cell, geometry, probes, selection, method=choice.method, shots=choice.shots, seed=seed
     )
     parts = {"corpus": corpus, "geometry": geometry, "probes": probes, "selection": selection}
-    make_record(encoder.name, dataset, record, audit=(), **parts)
+    make_record(encoder.name, dataset, record, audit=(), recognition=(), **parts)
     return read_json(record), cell

@@ -8,12 +8,23 @@ from atlas.config import DatasetConfig
 from atlas.corpora.clips import write_clips, write_csv
 from atlas.corpora.discover import list_corpus
 from atlas.corpora.listing import Listing
+from atlas.corpora.text import normalise
+from atlas.errors import InputError
 from atlas.files import StrPath, write_json
 from atlas.report.progress import Reporter
 
 
 def with_choices(listing: Listing, metric: str | None, max_seconds: float | None) -> Listing:
     """Put the user's choices in place of the layout's own."""
+    if listing.task == "transcribe" and max_seconds:
+        raise InputError(
+            f"{listing.source} is speech to transcribe, and max_seconds would cut it from its "
+            "text. Remove --max-seconds, or the dataset's max_seconds."
+        )
+    if listing.task == "transcribe" and metric:
+        raise InputError(
+            f"{listing.source} is speech to transcribe, so its metric is not {metric}."
+        )
     metric, max_seconds = metric or listing.metric, max_seconds or listing.max_seconds
     return replace(listing, metric=metric, max_seconds=max_seconds and float(max_seconds))
 
@@ -52,8 +63,12 @@ def make_clips(
     write_clips(clips, checked.clips)
     splits = {}
     for split in ("train", "validation", "test"):
-        labels = [clip.label for clip in checked.clips if clip.split == split]
-        splits[split] = {"clips": len(labels), "labelled": sum(map(bool, labels))}
+        known = [
+            bool(normalise(clip.transcript) if listing.task == "transcribe" else clip.label)
+            for clip in checked.clips
+            if clip.split == split
+        ]
+        splits[split] = {"clips": len(known), "labelled": sum(known)}
     classes = Counter(clip.label for clip in checked.clips if clip.label)
     tested = {clip.label for clip in checked.clips if clip.split == "test"}
     write_json(
@@ -61,6 +76,7 @@ def make_clips(
         {
             "source": listing.source,
             "layout": listing.layout,
+            "task": listing.task,
             "metric": listing.metric,
             "clips": {"used": len(readable), "skipped": len(unreadable)},
             "classes": dict(sorted(classes.items())),

@@ -10,7 +10,7 @@ from typing import Any
 from atlas.audio import Wave, load_audio
 from atlas.corpora.clips import Clip, read_clips
 from atlas.encoders.base import Encoder
-from atlas.encoders.extraction import Source, Vectors, extract, work_seconds
+from atlas.encoders.extraction import Result, Source, extract, work_seconds
 from atlas.encoders.families import adapter
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.errors import InputError
@@ -75,8 +75,8 @@ class Extractor:
         return (Source(clip.path, clip.seconds, partial(load, clip)) for clip in clips)
 
     def reported(
-        self, clips: Sequence[Clip], vectors: Iterator[Vectors], progress: Progress
-    ) -> Iterator[Vectors]:
+        self, clips: Sequence[Clip], vectors: Iterator[Result], progress: Progress
+    ) -> Iterator[Result]:
         work = list(accumulate(work_seconds(self.encoder, clip.seconds) for clip in clips))
         progress(0, work[-1])
         for done, layers in zip(work, vectors, strict=True):

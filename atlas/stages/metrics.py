@@ -1,5 +1,6 @@
 """From a store and its clip list to geometry.json, probes.json and selection.json."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from functools import partial
 
@@ -63,7 +64,9 @@ def make_selection(
     method: str,
     shots: int,
     seed: int,
+    recognition: Sequence[StrPath] = (),
 ) -> None:
+    """recognition: the cell's recognition.json, if its dataset has transcripts."""
     measured, probed = read_json(geometry), read_json(probes)
     scorer = cell.scorer(probed)
     design = scorer.design
@@ -84,7 +87,10 @@ def make_selection(
 
     shape = Geometry(**{field.name: measured[field.name] for field in fields(Geometry)})
     selection = select(design.main, shape, probed["validation"] and probed["validation"]["scores"])
-    choice = _choose(selection.picks, method, probed["enough_labels"])
+    for heads in map(read_json, recognition):
+        selection.picks["probe"] = heads.get("best_layer")
+    speech = probed["metric"] == "cer"
+    choice = _choose(selection.picks, method, probed["enough_labels"] or speech)
     rounds = []
     for labels, scored in zip(design.rounds.values(), probed["rounds"], strict=False):
         picks = selection.picks
@@ -108,7 +114,7 @@ def _choose(picks: Picks, method: str, enough_labels: bool) -> Json:
     used = default if method == "auto" else method
     if picks[used] is None:
         raise InputError(
-            f"selection.method is '{method}', which needs more labels than the dataset has. "
+            f"selection.method is '{method}', which needs more class labels than the dataset has. "
             f"Set it to 'auto', which here means '{default}'."
         )
     return {"method": used, "selected_layer": picks[used]}

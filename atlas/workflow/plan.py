@@ -10,10 +10,18 @@ from pathlib import Path
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
-from atlas.config import Config, CorruptionsConfig, absolute, parse_config, read_config
+from atlas.config import (
+    Config,
+    CorruptionsConfig,
+    EncoderConfig,
+    absolute,
+    parse_config,
+    read_config,
+)
 from atlas.corpora.folders import audio_files
-from atlas.encoders.checkpoints import final_layer, signature
-from atlas.encoders.presets import locate
+from atlas.encoders.checkpoints import family_of, final_layer, signature
+from atlas.encoders.families import ADAPTERS, CLAP
+from atlas.encoders.presets import PRESETS, locate
 from atlas.errors import InputError, RunError, explain
 from atlas.files import Json, StrPath, file_states
 from atlas.stages.clips import list_dataset
@@ -85,6 +93,19 @@ def _noise(corruptions: CorruptionsConfig) -> str:
     return file_states(files)
 
 
+def _check_frames(encoder: EncoderConfig, dataset: str) -> None:
+    presets = [name for name, source in PRESETS.items() if source == encoder.checkpoint]
+    if presets:
+        clap = presets[0].startswith("clap")
+    else:
+        clap = ADAPTERS[family_of(encoder.checkpoint, encoder.revision)] == CLAP
+    if clap:
+        raise InputError(
+            f"{encoder.name} cannot be used to transcribe {dataset}. CLAP's layers are maps of "
+            "time and frequency with too few steps a second to spell speech. Use another encoder."
+        )
+
+
 class Plan:
     """A valid config with absolute paths, and a signature of each input that changes with it."""
 
@@ -99,6 +120,7 @@ class Plan:
         self.encoders, self.datasets = {}, {}
         self.weights, self.audio = {}, {}
         self.layers: dict[str, Sequence[int | str]] = {}
+        self.heads: dict[str, list[str]] = {}  # the layers that get one, for speech
         for encoder in config.encoders:
             encoder.checkpoint = locate(encoder.checkpoint)
             self.encoders[encoder.name] = encoder
@@ -107,6 +129,9 @@ class Plan:
             if config.layers == "all":
                 last = final_layer(encoder.checkpoint, encoder.revision)
                 self.layers[encoder.name] = range(last + 1)
+            roles = () if config.layers == "all" else ("geometry", "middle", "final")
+            numbers = [n for n in self.layers[encoder.name] if isinstance(n, int)]
+            self.heads[encoder.name] = [*roles, *map(str, sorted(set(numbers)))]
         self.noise = _noise(config.corruptions)
         if gone := [d for d in config.datasets if not os.path.exists(absolute(d.path))]:
             raise InputError(
@@ -117,14 +142,22 @@ class Plan:
                 + f" Put the audio there, or change {source}. docs/paper.md says where the "
                 "papers' corpora come from."
             )
+        spoken = {}  # of each dataset of speech, whether it has transcripts
         for dataset in config.datasets:
             dataset.path = absolute(dataset.path)
             self.datasets[dataset.name] = dataset
-            self.audio[dataset.name] = list_dataset(dataset).signature()
+            listing = list_dataset(dataset)
+            self.audio[dataset.name] = listing.signature()
+            if listing.task == "transcribe":
+                spoken[dataset.name] = any(entry.transcript for entry in listing.entries)
         # The command line names some cells of the grid, and those of them to audit.
         asked = json.loads(os.environ.get(CELLS_VARIABLE, "{}"))
         grid = product(self.encoders, self.datasets)
         self.cells: list[Cell] = [(e, d) for e, d in asked.get("cells", grid)]
+        for name, corpus in self.cells:
+            if corpus in spoken:
+                _check_frames(self.encoders[name], corpus)
+        self.transcribed = [cell for cell in self.cells if spoken.get(cell[1])]
         self._audited = [
             cell
             for cell in self.cells
@@ -135,7 +168,10 @@ class Plan:
 
     def audited(self, targets: Collection[str]) -> list[Cell]:
         """Return the cells of the depth study: those asked for, and those audited before."""
-        across = any(target.startswith(("tables", "comparisons")) for target in targets)
+        across = any(
+            target.startswith(("tables", "comparisons")) and "tables/asr" not in target
+            for target in targets
+        )
         whole = not targets or "audit" in targets or (across and not self._audited)
         return self.cells if whole else self._audited
 

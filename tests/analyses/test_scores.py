@@ -3,7 +3,8 @@ import pytest
 from scipy.stats import bootstrap
 from sklearn.metrics import accuracy_score, f1_score
 
-from atlas.analyses.scores import ENOUGH_UNITS, score, score_layers
+from atlas.analyses.bootstrap import ENOUGH_UNITS
+from atlas.analyses.scores import score, score_layers
 
 
 def guesses(truth, accuracies, rng):

@@ -12,13 +12,13 @@ from atlas import load_sae, open_store
 from atlas.config import Config
 from atlas.files import read_json
 from atlas.report.progress import Display
-from atlas.stages.audit import HOMES
 from atlas.stages.audit.corrupt import make_corrupted
 from atlas.stages.cell import run_cell
 from atlas.stages.clips import list_dataset
 from atlas.stages.cost import make_cost
 from atlas.stages.depth import run_analysis
 from atlas.stages.descriptors import make_descriptors
+from atlas.stages.homes import HOMES
 from tests.sounds import write_wav
 
 QUICK = {
@@ -151,6 +151,14 @@ def test_two_names_for_one_layer_and_a_layer_that_is_not_there(found):
     }
     assert found["transcoder-final"]["skipped"] == "The last layer leads to no other."
     assert rows[0]["transcoder_r2"] == found["transcoder-1"]["transcoders"][0]["r2_held_out"]
+
+
+def test_a_set_is_given_only_where_reconstructions_keep_the_recall(found):
+    rows = [row for layer in ("1", "final") for row in found[f"ablation-{layer}"]["msfs"]]
+    assert rows[0]["layer_recall"] == found["record"]["layers"][1]["test_score"]
+    assert {"reached", "lost in reconstruction"} <= {row["outcome"] for row in rows}
+    for row in rows:
+        assert row["msfs"] is None or row["recall"] > row["layer_recall"] / 2 > 0
 
 
 def test_steering_at_strength_0_gives_the_records_score(found):

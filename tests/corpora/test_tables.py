@@ -75,7 +75,7 @@ def test_ways_to_save_one_table(read, tmp_path, form):
         (CLEAN + "d.wav,rain, heavy,1,test\n", "line 5: 5 cells under 4 headings"),
         (CLEAN.replace("dog", '"dog'), "line 2: a quote is not closed"),
         (CLEAN + "./x/a.wav,cat,007,train\n", "lines 2 and 5: './x/a.wav' is listed twice"),
-        ("path,label,transcript\na.wav,dog,woof\n", "pass --task classify"),
+        ("path,label,transcript\na.wav,dog,woof\n", "Pass --task classify"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_cause(read, content, message):
@@ -122,10 +122,3 @@ def test_a_speaker_column_that_is_not_the_group_is_pointed_out(read):
     table = "path,label,speaker_id\na.wav,sad,ann\n"
     assert "'speaker_id' of mine.csv was not read" in read(table).warnings[0]
     assert read(table, "speaker_id").warnings == []
-
-
-def test_transcripts_are_kept_but_not_used(read):
-    assert read("path,label,transcript\na.wav,dog,woof\n", task="classify").warnings == []
-    listing = read("path,transcript\na.wav,woof\n")
-    assert listing.entries[0].transcript == "woof"
-    assert listing.warnings == ["The transcripts play no part in this choice."]

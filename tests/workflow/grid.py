@@ -7,7 +7,7 @@ import yaml
 
 from atlas.demo import CONTOURS, synthesise
 from tests.checkpoints import save_checkpoint
-from tests.sounds import write_wav
+from tests.sounds import tone, write_wav
 from tests.workflow.programs import REPOSITORY
 
 PAPER = REPOSITORY / "config/paper.yaml"
@@ -20,6 +20,11 @@ KIND_OF = {
     "wav2vec2-base": "wav2vec2-pretraining",
     "data2vec-audio-base": "data2vec",
 }
+# As for --set. The real recipes are for real corpora.
+QUICK_AUDIT = ["layers=[selected]", "steering.strengths=[1]", "steering.max_clips=4"]
+QUICK_AUDIT += ["sae.epochs=20", "sae.min_steps=0", "sae.k=4", "transcoder.min_steps=0"]
+QUICK_AUDIT += [f"corruptions.{kind}=[]" for kind in ("reverb", "low_pass", "clipping", "speed")]
+QUICK_AUDIT += ["corruptions.noise=[0]", "corruptions.sample=2", "bootstrap.resamples=100"]
 
 
 def write_corpora(home):
@@ -55,6 +60,11 @@ def write_config(home, encoders=None, datasets=None):
         for name in encoders or config["encoders"]
     ]
     config["datasets"] = [d for d in config["datasets"] if not datasets or d["name"] in datasets]
+    for key, value in (text.split("=") for text in QUICK_AUDIT):
+        *section, last = key.split(".")
+        (config.setdefault(section[0], {}) if section else config)[last] = yaml.safe_load(value)
+    write_wav(home / "hum/mains.wav", tone(50))
+    config["corruptions"]["noise_folder"], config["seeds"] = "hum", [0, 1]
     (home / "tiny.yaml").write_text(yaml.safe_dump(config))
 
 

@@ -1,4 +1,4 @@
-"""The depth study from end to end."""
+"""The audit from end to end."""
 
 import json
 import re
@@ -7,10 +7,18 @@ import pytest
 
 from atlas.report.columns import TABLES
 from tests.workflow.grid import PAPER, read_table, write_config, write_corpora
-from tests.workflow.programs import atlas, written_at
+from tests.workflow.programs import atlas
 
 # Empty by design: for other families, in a row that pools, or with under three datasets.
-MAY_BE_EMPTY = {"whisper_window", "fold", "without", "depth_low", "depth_high"}
+MAY_BE_EMPTY = {
+    "whisper_window",
+    "other_whisper_window",
+    "fold",
+    "without",
+    "depth_low",
+    "depth_high",
+}
+MAY_BE_EMPTY |= {"msfs_chance"}  # not reached
 
 
 def test_the_papers_whole_grid_is_planned(tmp_path):
@@ -25,6 +33,8 @@ def test_the_papers_whole_grid_is_planned(tmp_path):
         "mixture": 28,
         "transfer": 7,
         "similarity": 4,
+        "sae": 56,
+        "corrupt": 28,
         "tables": 1,
     }
     assert {rule: jobs[rule] for rule in expected} == expected
@@ -52,31 +62,14 @@ def test_the_papers_grid_fills_every_table(tmp_path, encoders, datasets):
             {"score_low", "score_high"} if name == "mean_peaks" else set()
         )
         assert {row.get("protocol", "paper") for row in rows} == {"paper"}
+    ranks = {row["relative_robustness"] for row in read_table(results, "robustness")}
+    assert {"0", "1"} <= ranks
+    assert "own_noise" in {row["corruption"] for row in read_table(results, "perturbation")}
+    for record in records:
+        (audited,) = record["audit"]["layers"]
+        assert (audited["layer"], audited["seeds"]) == (record["selected_layer"], 2)
+        assert audited["sd"]["sae_r2"] > 0
     # Under this protocol the selected layer is the best one.
     for record, row in zip(records, read_table(results, "losses"), strict=True):
         assert (row["encoder"], row["dataset"]) == (record["encoder"], record["dataset"])
         assert float(row["loss"]) == pytest.approx(record["gain"], abs=1e-5)
-
-
-def test_what_does_not_apply_is_skipped_and_select_keeps_an_audit_current(
-    demo_audio, tiny_wav2vec2, tmp_path
-):
-    words = [demo_audio / "rising", "-e", tiny_wav2vec2, "-o", tmp_path]
-    done = atlas("audit", *words, "--set", "test_fraction=0.5")
-    skipped = json.loads((tmp_path / "records/tiny/rising.json").read_text())["audit"]["skipped"]
-    assert skipped["mixture"] == "The dataset has no labels."
-    assert "one encoder" in skipped["similarity"]
-    assert "one dataset" in skipped["transfer"]
-    assert skipped["transfer"] in done.stdout
-    assert {row["analysis"] for row in read_table(tmp_path, "skipped")} == set(skipped)
-    assert [len(read_table(tmp_path, name)) for name in ("cka", "retention", "exits")] == [
-        16,
-        24,
-        0,
-    ]
-
-    untouched = written_at(tmp_path, "metrics/*/*/c*.json")
-    done = atlas("select", *words, "--set", "selection.method=final", "--json")
-    assert json.loads(done.stdout)[0]["audit"]["cost"] == 1
-    assert [row["method"] for row in read_table(tmp_path, "choices")] == ["final"]
-    assert written_at(tmp_path, "metrics/*/*/c*.json") == untouched

@@ -6,21 +6,6 @@ Lists of rows in that content become the tables of the same names.
 from atlas.files import StrPath, read_json
 from atlas.stages.depth import NotApplicable
 
-# The module of each stage. A job imports only its own, because some need torch.
-HOMES = {
-    stage: f"{__name__}.{module}"
-    for module, stages in {
-        "sae": ["sae"],
-        "transcoders": ["transcoders"],
-        "route": ["transcoder"],
-        "ablation": ["ablation"],
-        "robustness": ["perturbation", "feature_drift", "robustness"],
-        "steering": ["steering"],
-        "risk": ["risk"],
-    }.items()
-    for stage in stages
-}
-
 
 def resolve(asked: str, selection: StrPath) -> int:
     """Return the layer that a number or a role stands for."""

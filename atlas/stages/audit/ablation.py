@@ -33,6 +33,7 @@ def ablation(
         subject.tested,
     )
     probe, sets, curves = subject.probe(x), [], []
+    right = probe.predict(x[tested]) == classes[tested]
     for seed in saved_seeds(saes):
         ablator = Ablator(load_sae(saes, seed), probe, x[fitted], classes[fitted])
         test = ablator.coded(x[tested], classes[tested])
@@ -41,12 +42,15 @@ def ablation(
             about = {"seed": seed, "class": None if target is None else subject.class_names[target]}
             curves += [about | point for point in found.pop("curve")]
             del found["target"]
-            sets.append(about | found | {"outcome": _outcome(found)})
+            whole = float(np.mean(right if target is None else right[classes[tested] == target]))
+            sets.append(about | found | {"layer_recall": whole} | _outcome(found, whole, drop))
     made = subject.made(drop=drop, max_features=max_features)
     return {"layer": number, "msfs": sets, "ablation": curves, **made}
 
 
-def _outcome(found: Json) -> str:
-    if not found["recall"]:
-        return "no clip was right"
-    return "not reached" if found["msfs"] is None else "reached"
+def _outcome(found: Json, layer_recall: float, drop: float) -> Json:
+    """If the SAE alone has caused the drop, a small set would only describe its errors."""
+    if found["recall"] > (1 - drop) * layer_recall and layer_recall:
+        return {"outcome": "not reached" if found["msfs"] is None else "reached"}
+    outcome = "lost in reconstruction" if layer_recall else "no clip was right"
+    return {"outcome": outcome, "msfs": None, "msfs_chance": None, "features": []}

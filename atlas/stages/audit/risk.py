@@ -83,7 +83,7 @@ def risk(
         row |= {f"v_{name}": value for name, value in one.items()}
         row["v"] = risk_utility({name: one[name] for name in usable}, weights) if scores else None
     if not scores:
-        skipped["V"] = "There are no validation scores, for want of labels."
+        skipped["V"] = "There are too few class labels for validation scores."
     return {
         "audited_layers": rows,
         "preference": _preference(terms, usable, weights) if scores else None,
@@ -132,6 +132,8 @@ def _features(parts: dict[str, Json], trained: Json, route: Json) -> Json:
     return {
         "sae_r2": trained["r2_held_out"],
         "pca_r2": trained["pca_r2_held_out"],
+        "sae_score": trained.get("score"),
+        "sae_score_change": trained.get("gain"),
         "monosemantic_ratio": ratios.get("ratio"),
         "monosemantic_ratio_chance": ratios.get("ratio_chance"),
         "msfs": budget.get("msfs"),

@@ -108,7 +108,7 @@ def robustness(
             raise NotApplicable(content["skipped"])
         means = over_corruptions(content["perturbation"], layer)
         if means["drop"] is None:
-            raise NotApplicable("No test clip has a label.")
+            raise NotApplicable("No test clip has a class label.")
         rows.append({"encoder": encoder, "layer": layer, **means})
         sources[encoder] = made_from(content)
     relative = measures.relative_robustness([row["drop"] for row in rows])

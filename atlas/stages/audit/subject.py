@@ -27,7 +27,7 @@ class Subject(Cell):
 
     def need_scores(self) -> None:
         if not len(self.fitted):
-            raise NotApplicable("The dataset has no labels.")
+            raise NotApplicable("The dataset has no class labels.")
         if not len(self.tested):
             raise NotApplicable("No test clip has a label.")
 

@@ -28,7 +28,7 @@ def read_scored(probes: StrPath) -> Json:
     """Return a probes.json, if it has test scores."""
     probed = read_json(probes)
     if not probed["rounds"]:
-        raise NotApplicable("The dataset has no labels.")
+        raise NotApplicable("The dataset has no class labels.")
     if not probed["test"]:
         raise NotApplicable("No test clip has a label.")
     return probed

@@ -11,7 +11,8 @@ from atlas.analyses.few_labels import draw_shots
 from atlas.analyses.judging import judge
 from atlas.analyses.mixture import fit_mixture
 from atlas.analyses.pruning import earliest_exit, final_layer_loss, peak, utility
-from atlas.analyses.selectors import BUDGETS, best, try_budgets
+from atlas.analyses.selectors import BUDGETS, try_budgets
+from atlas.analyses.ties import best
 from atlas.files import Json, StrPath, read_json
 from atlas.record import WITHOUT_LABELS
 from atlas.stages.arrays import Cell, Dataset

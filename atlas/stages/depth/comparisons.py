@@ -33,7 +33,7 @@ def baseline(*, clips: StrPath, corpus: StrPath, descriptors: StrPath, **setting
     design, features = dataset.design(how.pop("protocol")), list(families.values())
     test = probe_layers(features.__getitem__, len(features), design, metric=metric, **how).test
     if not test:
-        raise NotApplicable("No test clip has a label.")
+        raise NotApplicable("No test clip has a class label.")
     rows = [
         {"family": name, "features": x.shape[1], "score": s, "score_low": low, "score_high": high}
         for (name, x), s, (low, high) in zip(
@@ -126,7 +126,7 @@ def selector_summary(*, selectors: Files) -> Json:
     """Pool the verdicts by dataset and over all, for all encoders and for those of each depth."""
     cells = [content for content in map(read_json, selectors) if not content["skipped"]]
     if not cells:
-        raise NotApplicable("No dataset has labelled test clips.")
+        raise NotApplicable("No dataset has test clips with class labels.")
     by_depth = len({cell["layers"] for cell in cells}) > 1
     groups = defaultdict(list)
     for cell in cells:
@@ -145,7 +145,7 @@ def selector_summary(*, selectors: Files) -> Json:
 def _scored(datasets: Names, probes: Files) -> dict[str, Json]:
     scored = {n: p for n, p in zip(datasets, map(read_json, probes), strict=True) if p["test"]}
     if not scored:
-        raise NotApplicable("None of this encoder's datasets has labelled test clips.")
+        raise NotApplicable("None of this encoder's datasets has test clips with class labels.")
     return scored
 
 

@@ -4,6 +4,8 @@ from atlas.files import Json, StrPath, read_json
 from atlas.stages.audit.seeds import layer_means
 from atlas.stages.depth import made_from
 
+LOSSY = 0.15  # of score
+
 
 def digest(*, selection: StrPath, cost: StrPath, **analyses: StrPath) -> Json:
     chosen, costs = read_json(selection), read_json(cost)
@@ -54,5 +56,11 @@ def digest(*, selection: StrPath, cost: StrPath, **analyses: StrPath) -> Json:
         f"The {name} mixture did not converge. Try a smaller probe.c."
         for name, row in mixtures.items()
         if row["converged"] is False
+    ]
+    warnings += [
+        f"The SAE of layer {row['layer']} loses much of what the probe reads: on reconstructions "
+        f"the score falls by {-change:.2f}. Its ablations say little about the layer."
+        for row in audit["layers"]
+        if (change := row["sae_score_change"] or 0) < -LOSSY
     ]
     return {"audit": audit, "warnings": warnings, **made_from(chosen)}

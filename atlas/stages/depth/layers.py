@@ -47,7 +47,7 @@ def separability(
     cell, probed, shape = Cell(store, clips), read_json(probes), read_json(geometry)
     classes, targets = cell.labels.classes[cell.train], cell.targets[cell.train]
     if not (classes >= 0).any():
-        raise NotApplicable("The dataset has no labels.")
+        raise NotApplicable("The dataset has no class labels.")
     proxy = len(set(targets) - {-1}) < 2
     if proxy:
         targets = proxy_units(cell.layer(cell.store.layers[-1])[cell.train], units, seed)

@@ -1,0 +1,170 @@
+"""Training a linear CTC head on a stream of frozen frames."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import jiwer
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from atlas.analyses.head import BLANK, Head, collapse
+
+ROUND_STEPS = 30  # the fewest between two checks, so that a small corpus is not judged too soon
+SILENT = 0.2  # a head that writes less than this share of the characters is on the plateau
+LOSS_STEP, CER_STEP = 0.005, 0.001  # the least that either must fall by to count as progress
+SLOWDOWNS = 3
+SHRINKAGE = 0.1  # added to each eigenvalue of the frames' correlations, whose mean is 1
+COVARIANCE_FRAMES = 32768
+
+Utterance = tuple[NDArray, str]  # (frames, width), and its text
+Stream = Callable[[Sequence[int]], Iterable[Utterance]]  # from a seed to one shuffled pass
+
+
+@dataclass(frozen=True)
+class Schedule:
+    learning_rate: float
+    batch_frames: int
+    patience: int  # rounds without progress before the learning rate is cut
+    max_rounds: int
+
+
+@dataclass(frozen=True)
+class Check:
+    steps: int
+    loss: float  # for each character of the validation clips that CTC can align
+    cer: float
+    written: float  # characters in the hypotheses, over those in the references
+
+
+class Stopping:
+    """Judges each round on validation. No round counts while the head writes almost nothing."""
+
+    def __init__(self, patience: int) -> None:
+        self.patience, self.waited, self.slowdowns = patience, 0, 0
+        self.loss = self.cer = math.inf
+
+    def slow_down(self, check: Check) -> bool:
+        progress = check.loss < self.loss - LOSS_STEP or check.cer < self.cer - CER_STEP
+        self.loss, self.cer = min(self.loss, check.loss), min(self.cer, check.cer)
+        self.waited = 0 if progress or check.written < SILENT else self.waited + 1
+        if self.waited < self.patience:
+            return False
+        self.waited, self.slowdowns = 0, self.slowdowns + 1
+        return True
+
+    @property
+    def converged(self) -> bool:
+        return self.slowdowns >= SLOWDOWNS
+
+
+class Learner:
+    """The head is linear in standardised frames, and Adam steps in whitened coordinates.
+
+    A layer's dimensions are strongly correlated, and plain steps would need many more epochs.
+    """
+
+    def __init__(self, train: Iterable[Utterance], device: torch.device) -> None:
+        self.device = device
+        letters: set[str] = set()
+        count, sums, sample = 0, torch.zeros((), device=device), []
+        for frames, text in train:
+            x = torch.tensor(frames, device=device).double()
+            sample += [x.float()] if count < COVARIANCE_FRAMES else []
+            count, sums = count + len(x), sums + torch.stack([x.sum(0), (x * x).sum(0)])
+            letters.update(text)
+        mean, square = sums / count
+        spread = (square - mean**2).clip(0).sqrt()
+        self.mean, self.scale = mean.float(), spread.where(spread > 1e-6, 1).float()
+        x = torch.cat(sample).sub_(self.mean).div_(self.scale)
+        values, axes = torch.linalg.eigh((x.T @ x).double() / len(x))
+        self.whitening = (axes * (values + SHRINKAGE).rsqrt() @ axes.T).float()
+        self.characters = sorted(letters)
+        self.rows = {letter: row for row, letter in enumerate(self.characters, start=1)}
+        self.white = torch.zeros(1 + len(letters), len(self.mean), device=device)
+        # From a random start, a head can sit for long on alignments that it cannot leave. This
+        # gives the blank half of every frame, and favours no alignment.
+        self.bias = torch.zeros(1 + len(letters), device=device)
+        self.bias[BLANK] = math.log(len(letters))
+
+    def log_probabilities(self, batch: Sequence[Utterance]) -> Sequence[Tensor]:
+        x = torch.as_tensor(np.concatenate([frames for frames, _ in batch]), device=self.device)
+        weight = self.white @ self.whitening / self.scale
+        logits = F.linear(x.float() - self.mean, weight, self.bias)
+        return logits.log_softmax(dim=1).split([len(frames) for frames, _ in batch])
+
+    def loss(self, batch: Sequence[Utterance], logs: Sequence[Tensor]) -> Tensor:
+        """Return the sum over the clips. An unknown character or an overlong text adds none."""
+        targets = [[self.rows[c] for c in text if c in self.rows] for _, text in batch]
+        flat = torch.tensor([row for rows in targets for row in rows], dtype=torch.long)
+        frames, letters = (torch.tensor([len(x) for x in side]) for side in (logs, targets))
+        padded = pad_sequence(list(logs))
+        return F.ctc_loss(padded, flat.to(self.device), frames, letters, BLANK, "sum", True)
+
+    @torch.no_grad()
+    def check(self, batches: Iterable[Sequence[Utterance]], steps: int) -> Check:
+        loss, references, hypotheses = 0.0, [], []
+        for batch in batches:
+            logs = self.log_probabilities(batch)
+            loss += float(self.loss(batch, logs))
+            references += [text for _, text in batch]
+            hypotheses += [collapse(x.argmax(dim=1).cpu().numpy(), self.characters) for x in logs]
+        wanted, written = (sum(map(len, texts)) for texts in (references, hypotheses))
+        return Check(steps, loss / wanted, jiwer.cer(references, hypotheses), written / wanted)
+
+    def head(self) -> Head:
+        parts = self.mean, self.scale, self.white @ self.whitening, self.bias
+        return Head(self.characters, *(part.detach().cpu().numpy().copy() for part in parts))
+
+
+def train_head(
+    train: Stream,
+    validation: Stream,
+    schedule: Schedule,
+    seed: int,
+    device: torch.device,
+    progress: Callable[[float, float], None] = lambda done, total: None,
+) -> tuple[Head, list[Check], bool]:
+    """Return the head of the lowest validation CER, every check, and whether training converged."""
+    learner = Learner(train([0]), device)
+    adam = torch.optim.Adam([learner.white.requires_grad_(), learner.bias.requires_grad_()])
+    group, stopping = adam.param_groups[0], Stopping(schedule.patience)
+    group["lr"], steps, epoch = schedule.learning_rate, 0, 0
+    checks: list[Check] = []
+    while len(checks) < schedule.max_rounds and not stopping.converged:
+        progress(len(checks), schedule.max_rounds)
+        enough = steps + ROUND_STEPS
+        while steps < enough:
+            epoch += 1
+            for batch in _batches(train([seed, epoch]), schedule.batch_frames):
+                adam.zero_grad()
+                loss = learner.loss(batch, learner.log_probabilities(batch))
+                (loss / schedule.batch_frames).backward()
+                adam.step()
+                steps += 1
+        checks.append(learner.check(_batches(validation([0]), schedule.batch_frames), steps))
+        if checks[-1] is best_check(checks):
+            head = learner.head()
+        if stopping.slow_down(checks[-1]):
+            group["lr"] /= 3
+    progress(1, 1)
+    return head, checks, stopping.converged
+
+
+def best_check(checks: Sequence[Check]) -> Check:
+    return min(checks, key=lambda check: (check.cer, check.loss))
+
+
+def _batches(utterances: Iterable[Utterance], frames: int) -> Iterator[list[Utterance]]:
+    batch: list[Utterance] = []
+    for utterance in utterances:
+        if batch and sum(len(x) for x, _ in [*batch, utterance]) > frames:
+            yield batch
+            batch = []
+        batch.append(utterance)
+    if batch:
+        yield batch

@@ -1,0 +1,59 @@
+"""From the records of the speech cells to their two tables."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from atlas.analyses.error_rates import relative_reduction
+from atlas.corpora.clips import write_csv
+from atlas.files import Json, StrPath, read_json
+from atlas.report.columns import SPEECH_TABLES
+from atlas.stages.tables import cell_text
+
+MEANS = ("geometry_cer", "final_cer", "selected_cer")
+
+
+def make_speech_tables(
+    *, records: Sequence[StrPath], profiles: Sequence[StrPath], **out: StrPath
+) -> None:
+    """records and profiles: one of each for every cell, in the same order."""
+    rows: dict[str, list[Json]] = {name: [] for name in SPEECH_TABLES}
+    for record, profile in zip(map(read_json, records), map(read_json, profiles), strict=True):
+        about = {key: record[key] for key in ("encoder", "dataset")}
+        about["whisper_window"] = record["settings"]["whisper_window"]
+        rows["asr"] += [about | row for row in profile.get("asr", [])]
+        rows["asr_proposals"].append(about | _proposal(record))
+    rows["asr_proposals"] += list(mean_rows(rows["asr_proposals"]))
+    for name, columns in SPEECH_TABLES.items():
+        cells = ([cell_text(row.get(column)) for column in columns] for row in rows[name])
+        write_csv(out[name], columns, cells)
+
+
+def _proposal(record: Json) -> Json:
+    proposed, found = record["selectors"]["geometry"], record["geometry_proposal"] or {}
+    low, high = found.get("reduction_interval") or (None, None)
+    scores = [row["test_score"] for row in record["layers"]]
+    return {
+        "geometry_layer": proposed,
+        "geometry_cer": scores[proposed],
+        "final_cer": scores[-1],
+        "relative_reduction": found.get("reduction"),
+        "reduction_low": low,
+        "reduction_high": high,
+        "held": found.get("held"),
+        "selected_layer": record["selected_layer"],
+        "selected_cer": record["score"],
+    }
+
+
+def mean_rows(rows: Sequence[Json]) -> Iterator[Json]:
+    """Yield the means over each encoder's datasets, and over all. A reduction is of the means."""
+    rows = [row for row in rows if None not in map(row.get, MEANS)]
+    for encoder in [*dict.fromkeys(row["encoder"] for row in rows), None]:
+        own = [row for row in rows if encoder in (None, row["encoder"])]
+        if len(own) > 1:
+            means = {name: fmean(row[name] for row in own) for name in MEANS}
+            reduction = relative_reduction(means["geometry_cer"], means["final_cer"])
+            improved = sum(row["geometry_cer"] < row["final_cer"] for row in own)
+            counts = {"cells": len(own), "improved": improved}
+            window = {"whisper_window": encoder and own[0].get("whisper_window")}
+            yield {"encoder": encoder, **means, "relative_reduction": reduction, **counts, **window}

@@ -1,0 +1,59 @@
+"""Time and memory of speech recognition as a corpus grows: python -m benchmarks.speech TABLE
+
+TABLE has `path`, `transcript` and `split`. The larger corpus is copies of it at slightly different
+speeds, so that no clip is served from the cache. Memory is measured as in benchmarks.audit.
+"""
+
+import argparse
+import csv
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.io import wavfile
+
+from atlas.audio import load_audio
+from atlas.corpora.discover import list_corpus
+from benchmarks.audit import PROGRAM, measure, seconds_by_rule
+
+RATE = 16000
+
+
+def multiply(table: str, times: int, folder: Path) -> Path:
+    folder.mkdir()
+    with (folder / "copies.csv").open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["path", "transcript", "split"])
+        for row, entry in enumerate(list_corpus(table).entries):
+            samples = (load_audio(entry.path, RATE).clip(-1, 1) * 32767).astype(np.int16)
+            for copy in range(times):
+                rate = round(RATE * (1 + (copy - (times - 1) / 2) / 100))
+                wavfile.write(folder / f"{row}-{copy}.wav", rate, samples)
+                writer.writerow([f"{row}-{copy}.wav", entry.transcript, entry.split])
+    return folder / "copies.csv"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table")
+    parser.add_argument("-e", "--encoder", default="wav2vec2-base-960h")
+    parser.add_argument("--whisper-window", default="padded")
+    parser.add_argument("--times", type=int, default=10)
+    options = parser.parse_args()
+    words, first = ["-e", options.encoder, "--whisper-window", options.whisper_window], None
+    print("| Corpus | Seconds | Ratio | Peak GB | Ratio | Seconds by rule |\n" + "|---" * 6 + "|")
+    for times in (1, options.times):
+        with TemporaryDirectory() as scratch:
+            table, results = multiply(options.table, times, Path(scratch, "audio")), Path(scratch)
+            seconds, peak = measure(PROGRAM, "select", table, *words, "-o", results / "results")
+            first = first or (seconds, peak)
+            rules = dict(seconds_by_rule(results / "results").most_common(4))
+            print(
+                f"| {times} times | {seconds:.0f} | {seconds / first[0]:.1f} | {peak:.2f} "
+                f"| {peak / first[1]:.2f} | {rules} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+import unicodedata
+from collections import Counter
+
+import pytest
+
+from atlas.config import DatasetConfig
+from atlas.corpora.discover import list_corpus
+from atlas.corpora.text import normalise
+from atlas.errors import InputError
+from atlas.stages.clips import list_dataset
+from tests.corpora.helpers import check, table_corpus, values, warned
+from tests.sounds import noise, write_noises, write_wav
+
+HEADER = "client_id\tpath\tsentence\tup_votes\tgender\n"
+SENTENCES = ['"Dw i eisiau, meddai.', "Ugain litr", 'Do."', "NA"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("  Dw i'n  «HOFFI» di-blwm!\n", "dw in hoffi diblwm"),
+        ("Ẹ̀KỌ́ Yorùbá.", "ẹ̀kọ́ yorùbá"),
+        ("E\u0301\u0323", "\u1eb9\u0301"),  # the tone typed before the dot
+        ("ሰላም፡ዓለም።", "ሰላም ዓለም"),
+        ("नमस्ते, दुनिया।", "नमस्ते दुनिया"),
+        ("Ɗan\u00a0ƘASA\u200b", "ɗan ƙasa"),
+        ("می\u200cروم", "می\u200cروم"),
+        ("...", ""),
+    ],
+)
+def test_text_keeps_its_marks(text, expected):
+    for form in ("NFC", "NFD"):
+        assert normalise(unicodedata.normalize(form, text)) == unicodedata.normalize(
+            "NFC", expected
+        )
+
+
+def write_common_voice(root, **tables):
+    for name, numbers in tables.items():
+        write_noises(root / "clips", [f"{n}.wav" for n in numbers])
+        rows = [f"s{n // 4}\t{n}.wav\t{SENTENCES[n % 4]}\t2\t{'mf'[n % 2]}\n" for n in numbers]
+        (root / f"{name}.tsv").write_text(HEADER + "".join(rows), "utf-8")
+
+
+def test_common_voice_keeps_every_quote_and_splits_by_speaker(tmp_path):
+    write_common_voice(tmp_path, validated=range(60))
+    corpus = check(tmp_path)
+    assert [clip.transcript for clip in corpus.clips] == SENTENCES * 15
+    speakers = [values(corpus, "group", split) for split in ("train", "validation", "test")]
+    assert list(map(len, speakers)) == [10, 2, 3]
+    assert check(tmp_path / "validated.tsv").clips == corpus.clips
+    assert (list_corpus(tmp_path).task, list_corpus(tmp_path).metric) == ("transcribe", "cer")
+    by_gender = list_corpus(tmp_path, "gender")
+    assert (by_gender.task, by_gender.entries[1].label) == ("classify", "f")
+
+
+def test_common_voices_own_splits_win(tmp_path):
+    write_common_voice(tmp_path, validated=range(20), train=range(8), dev=[8], test=[12, 13])
+    assert Counter(c.split for c in check(tmp_path).clips) == {
+        "train": 8,
+        "validation": 1,
+        "test": 2,
+    }
+
+
+def test_fleurs_is_keyed_by_file(tmp_path):
+    for split, numbers in {"train": range(4), "dev": [4], "test": [5, 6]}.items():
+        rows = [f"7\t{n}.wav\t{SENTENCES[n % 4]}\tplain\tp l |\t800\tMALE\r\n" for n in numbers]
+        (tmp_path / f"{split}.tsv").write_text("".join(rows), "utf-8")
+        with pytest.raises(InputError, match=rf"Unpack audio/{split}\.tar\.gz"):
+            list_corpus(tmp_path)
+        write_noises(tmp_path / "audio" / split, [f"{n}.wav" for n in numbers])
+    clips = check(tmp_path).clips
+    assert [clip.transcript for clip in clips] == [*SENTENCES, *SENTENCES[:3]]
+    assert [clip.split for clip in clips] == ["train"] * 4 + ["validation", "test", "test"]
+    (tmp_path / "test.tsv").write_text("7\t5.wav")
+    with pytest.raises(InputError, match=r"test\.tsv, line 1: a FLEURS row"):
+        list_corpus(tmp_path)
+
+
+@pytest.mark.parametrize("count", [3, 5, 20])
+def test_a_few_transcripts_reach_every_split(tmp_path, count):
+    corpus = check(table_corpus(tmp_path, "transcript", [["a" * (n < count)] for n in range(40)]))
+    assert {clip.split for clip in corpus.clips if clip.transcript} == {
+        "train",
+        "validation",
+        "test",
+    }
+
+
+def test_one_speaker_is_split_by_clip_and_a_given_test_split_stays(tmp_path):
+    corpus = check(table_corpus(tmp_path / "a", "transcript,group", [["a", "ann"]] * 40))
+    assert Counter(clip.split for clip in corpus.clips) == {"train": 27, "validation": 5, "test": 8}
+    assert "Groups are in more than one split" in warned(corpus)
+    rows = [["a", "train" if n < 20 else "test"] for n in range(40)]
+    splits = [c.split for c in check(table_corpus(tmp_path / "b", "transcript,split", rows)).clips]
+    assert (splits[:20].count("validation"), splits[20:]) == (3, ["test"] * 20)
+
+
+def test_the_task_follows_the_columns(tmp_path):
+    assert list_corpus(table_corpus(tmp_path, "transcript", [[""]])).task == "transcribe"
+    assert (
+        "name it 'transcript'" in list_corpus(table_corpus(tmp_path, "text", [["a"]])).warnings[0]
+    )
+    table = table_corpus(tmp_path, "label,transcript", [["dog", "woof"]])
+    with pytest.raises(InputError, match="--task classify or --task transcribe"):
+        list_corpus(table)
+    assert list_corpus(table, task="transcribe").entries[0].label == ""
+    assert list_corpus(table, task="classify").metric == "accuracy"
+
+
+def test_speech_is_never_cropped(tmp_path):
+    table = table_corpus(tmp_path, "transcript", [["a"]] * 20 + [[""]])
+    with pytest.raises(InputError, match="max_seconds would cut it from its text"):
+        list_dataset(DatasetConfig(path=str(table), max_seconds=5))
+    for name in ("0.wav", "20.wav"):
+        write_wav(tmp_path / name, noise(name, 125, 1000), 1000)
+    corpus = check(table)
+    assert (len(corpus.clips), corpus.clips[-1].seconds) == (20, 125)
+    assert "is over 120 s; cut it into utterances" in warned(corpus)

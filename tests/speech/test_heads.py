@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from atlas.analyses.ctc import Check, Schedule, Stopping, train_head
+from atlas.analyses.error_rates import count_errors, rate_draws
+from atlas.analyses.head import collapse, frames_needed
+from atlas.config import AsrConfig
+from atlas.corpora.text import normalise
+from atlas.stages.speech.tables import mean_rows
+from tests.audit.test_training import GPU
+from tests.speech.spelled import PITCHES, sentence
+
+SCHEDULE = Schedule(**AsrConfig(batch_frames=400).model_dump())
+
+
+@pytest.mark.parametrize(
+    ("reference", "hypothesis", "expected"),
+    [
+        ("kitten", "sitting", (3, 6, 1, 1)),
+        ("a b", "ab", (1, 3, 2, 2)),
+        ("abc", "", (3, 3, 1, 1)),
+        ("a", "a a a", (4, 1, 2, 1)),
+        ("Yorùbá", "yoruba", (2, 6, 1, 1)),  # a tone on a plain vowel is one code point with it
+        ("Ẹ̀kọ́", "ẹkọ", (2, 5, 1, 1)),  # on a dotted vowel it is one of its own
+        ("Yoru\u0300ba\u0301!", "yorùbá", (0, 6, 0, 1)),
+        ("ሰላም፡ዓለም።", "ሰለም ዓለም", (1, 7, 1, 2)),
+    ],
+)
+def test_errors_by_hand(reference, hypothesis, expected):
+    found = count_errors([normalise(reference)], [normalise(hypothesis)])
+    assert tuple(values[0] for values in vars(found).values()) == expected
+
+
+def test_a_rate_weighs_clips_by_length_and_resamples_groups():
+    errors, lengths = np.array([[1, 0] * 50, [1, 9] * 50]), np.array([1, 9] * 50)
+    rates, draws = rate_draws(errors, lengths, np.arange(100), 2000, 0)
+    assert rates.tolist() == [0.1, 1]
+    assert draws[:, 0].std() == pytest.approx(0.018, rel=0.15)  # by the delta method
+    assert np.ptp(rate_draws(errors, lengths, np.arange(100) // 10, 200, 0)[1]) == pytest.approx(
+        0.9
+    )
+
+
+def test_greedy_decoding():
+    assert collapse(np.array([1, 0, 2, 2, 0, 2, 1, 0, 1, 3, 4, 1]), " ae\u0301") == "aa é"
+    assert [frames_needed(text) for text in ("abc", "aab", "")] == [3, 4, 0]
+
+
+def planted(count, seed, signal=1.0):
+    """Each character lasts a few frames, among long silences, in correlated dimensions."""
+    rng, rows = np.random.default_rng(seed), {c: n + 1 for n, c in enumerate(PITCHES)}
+    mixing = np.random.default_rng(0).normal(size=(12, 12)) * np.logspace(-1, 2, 12)
+    utterances = []
+    for _ in range(count):
+        text = sentence(rng)
+        states = [
+            x for c in text for x in [rows[c]] * rng.integers(1, 4) + [0] * rng.integers(1, 9)
+        ]
+        frames = signal * np.eye(12)[states] + rng.normal(0, 0.1, (len(states), 12))
+        utterances.append((np.float32(frames @ mixing + 50), text))
+    return utterances
+
+
+def streamed(utterances):
+    return lambda seed: (
+        utterances[n] for n in np.random.default_rng(seed).permutation(len(utterances))
+    )
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_head_learns_a_planted_alignment(seed, device):
+    validation, test = planted(20, 2), planted(40, 3)
+    validation[0] = validation[0][0], "unseen letters, and more of them than frames" * 9
+    streams = streamed(planted(60, 1)), streamed(validation)
+    head, checks, converged = train_head(*streams, SCHEDULE, seed, torch.device(device))
+    errors = count_errors([text for _, text in test], [head.transcribe(x) for x, _ in test])
+    assert sum(errors.character_errors) / sum(errors.characters) < 0.02
+    assert converged
+    assert len(checks) < SCHEDULE.max_rounds
+
+
+def test_training_that_is_cut_short_or_never_writes_has_not_converged():
+    cpu, short = torch.device("cpu"), replace(SCHEDULE, max_rounds=3)
+    assert not train_head(streamed(planted(9, 1)), streamed(planted(9, 2)), short, 0, cpu)[2]
+    empty = [streamed([(np.zeros_like(x), text) for x, text in planted(9, n)]) for n in (1, 2)]
+    _, checks, converged = train_head(*empty, replace(SCHEDULE, max_rounds=12), 0, cpu)
+    assert (len(checks), converged, checks[-1].written) == (12, False, 0)
+
+
+def test_early_stopping_does_not_fire_on_the_plateau():
+    stopping = Stopping(patience=2)
+    assert not any(stopping.slow_down(Check(0, 3.0, 1.0, written=0.05)) for _ in range(100))
+    assert [stopping.slow_down(Check(0, 1.0, 0.4, 0.9)) for _ in range(7)] == [0, 0, 1, 0, 1, 0, 1]
+    assert stopping.converged
+
+
+def test_the_papers_rows_give_its_means():
+    published = {
+        "wav2vec2": [
+            (86.98, 93.06),
+            (54.09, 87.13),
+            (52.32, 60.02),
+            (31.37, 51.44),
+            (51.38, 80.42),
+            (56.37, 65.01),
+        ],
+        "data2vec": [
+            (47.06, 89.68),
+            (43.16, 43.79),
+            (73.87, 37.09),
+            (34.78, 39.07),
+            (32.02, 37.48),
+            (57.43, 64.19),
+        ],
+    }
+    rows = [
+        {"encoder": name, "geometry_cer": own, "final_cer": final, "selected_cer": 0}
+        for name, pairs in published.items()
+        for own, final in pairs
+    ]
+    means = list(mean_rows(rows))
+    assert [row["geometry_cer"] for row in means] == pytest.approx([55.42, 48.05, 51.74], abs=0.01)
+    reductions = [row["relative_reduction"] for row in means]
+    assert reductions == pytest.approx([0.239, 0.074, 0.170], abs=0.001)
+    assert [(row["improved"], row["cells"]) for row in means] == [(6, 6), (5, 6), (11, 12)]
