@@ -200,7 +200,7 @@ class SaeConfig(TranscoderConfig):
 
 
 class AsrConfig(Section):
-    learning_rate: Rate = 0.01
+    learning_rate: Rate = 3e-3
     batch_frames: Count = 2000
     patience: Count = 2
     max_rounds: Count = 60

@@ -38,9 +38,11 @@ def main() -> None:
     parser.add_argument("table")
     parser.add_argument("-e", "--encoder", default="wav2vec2-base-960h")
     parser.add_argument("--whisper-window", default="padded")
+    parser.add_argument("--layers", default="[selected, final]")
     parser.add_argument("--times", type=int, default=10)
     options = parser.parse_args()
     words, first = ["-e", options.encoder, "--whisper-window", options.whisper_window], None
+    words += ["--set", f"layers={options.layers}"]
     print("| Corpus | Seconds | Ratio | Peak GB | Ratio | Seconds by rule |\n" + "|---" * 6 + "|")
     for times in (1, options.times):
         with TemporaryDirectory() as scratch:

@@ -50,10 +50,10 @@ bootstrap:
   resamples: 2000
 
 asr:                    # the CTC heads of speech recognition
-  learning_rate: 0.01
+  learning_rate: 3.0e-3
   batch_frames: 2000
-  patience: 2           # rounds without progress before the rate is cut; the third cut ends training
-  max_rounds: 60        # a round is an epoch, or as many as make 30 steps
+  patience: 2           # rounds without progress before the rate is cut; the second cut ends training
+  max_rounds: 60        # a round is an epoch, but 30 to 200 steps
 
 # The rest is for audit.
 

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from itertools import count, islice
 
 import jiwer
 import numpy as np
@@ -14,12 +16,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from atlas.analyses.head import BLANK, Head, collapse
 
-ROUND_STEPS = 30  # the fewest between two checks, so that a small corpus is not judged too soon
+# A round is an epoch, within these bounds: a small corpus would be judged too soon, and a large
+# one long after it had nothing more to teach.
+ROUND_STEPS = 30, 200
 SILENT = 0.2  # a head that writes less than this share of the characters is on the plateau
-LOSS_STEP, CER_STEP = 0.005, 0.001  # the least that either must fall by to count as progress
-SLOWDOWNS = 3
-SHRINKAGE = 0.1  # added to each eigenvalue of the frames' correlations, whose mean is 1
-COVARIANCE_FRAMES = 32768
+LOSS_STEP, CER_STEP = 0.01, 0.002  # the least that either must fall by to count as progress
+SLOWDOWNS = 2
 
 Utterance = tuple[NDArray, str]  # (frames, width), and its text
 Stream = Callable[[Sequence[int]], Iterable[Utterance]]  # from a seed to one shuffled pass
@@ -63,29 +65,23 @@ class Stopping:
 
 
 class Learner:
-    """The head is linear in standardised frames, and Adam steps in whitened coordinates.
-
-    A layer's dimensions are strongly correlated, and plain steps would need many more epochs.
-    """
+    """A linear map of frames that are standardised on train."""
 
     def __init__(self, train: Iterable[Utterance], device: torch.device) -> None:
         self.device = device
         letters: set[str] = set()
-        count, sums, sample = 0, torch.zeros((), device=device), []
+        self.frames, sums = 0, torch.zeros((), device=device)
         for frames, text in train:
             x = torch.tensor(frames, device=device).double()
-            sample += [x.float()] if count < COVARIANCE_FRAMES else []
-            count, sums = count + len(x), sums + torch.stack([x.sum(0), (x * x).sum(0)])
+            self.frames += len(x)
+            sums = sums + torch.stack([x.sum(0), (x * x).sum(0)])
             letters.update(text)
-        mean, square = sums / count
+        mean, square = sums / self.frames
         spread = (square - mean**2).clip(0).sqrt()
         self.mean, self.scale = mean.float(), spread.where(spread > 1e-6, 1).float()
-        x = torch.cat(sample).sub_(self.mean).div_(self.scale)
-        values, axes = torch.linalg.eigh((x.T @ x).double() / len(x))
-        self.whitening = (axes * (values + SHRINKAGE).rsqrt() @ axes.T).float()
         self.characters = sorted(letters)
         self.rows = {letter: row for row, letter in enumerate(self.characters, start=1)}
-        self.white = torch.zeros(1 + len(letters), len(self.mean), device=device)
+        self.weight = torch.zeros(1 + len(letters), len(self.mean), device=device)
         # From a random start, a head can sit for long on alignments that it cannot leave. This
         # gives the blank half of every frame, and favours no alignment.
         self.bias = torch.zeros(1 + len(letters), device=device)
@@ -93,8 +89,7 @@ class Learner:
 
     def log_probabilities(self, batch: Sequence[Utterance]) -> Sequence[Tensor]:
         x = torch.as_tensor(np.concatenate([frames for frames, _ in batch]), device=self.device)
-        weight = self.white @ self.whitening / self.scale
-        logits = F.linear(x.float() - self.mean, weight, self.bias)
+        logits = F.linear(x.float().sub_(self.mean), self.weight / self.scale, self.bias)
         return logits.log_softmax(dim=1).split([len(frames) for frames, _ in batch])
 
     def loss(self, batch: Sequence[Utterance], logs: Sequence[Tensor]) -> Tensor:
@@ -117,7 +112,7 @@ class Learner:
         return Check(steps, loss / wanted, jiwer.cer(references, hypotheses), written / wanted)
 
     def head(self) -> Head:
-        parts = self.mean, self.scale, self.white @ self.whitening, self.bias
+        parts = self.mean, self.scale, self.weight, self.bias
         return Head(self.characters, *(part.detach().cpu().numpy().copy() for part in parts))
 
 
@@ -131,24 +126,27 @@ def train_head(
 ) -> tuple[Head, list[Check], bool]:
     """Return the head of the lowest validation CER, every check, and whether training converged."""
     learner = Learner(train([0]), device)
-    adam = torch.optim.Adam([learner.white.requires_grad_(), learner.bias.requires_grad_()])
+    weights = [learner.weight.requires_grad_(), learner.bias.requires_grad_()]
+    adam = torch.optim.Adam(weights)
     group, stopping = adam.param_groups[0], Stopping(schedule.patience)
-    group["lr"], steps, epoch = schedule.learning_rate, 0, 0
+    group["lr"], size = schedule.learning_rate, schedule.batch_frames
+    steps = int(np.clip(learner.frames / size, *ROUND_STEPS))
+    batches = (batch for epoch in count(1) for batch in _batches(train([seed, epoch]), size))
     checks: list[Check] = []
     while len(checks) < schedule.max_rounds and not stopping.converged:
         progress(len(checks), schedule.max_rounds)
-        enough = steps + ROUND_STEPS
-        while steps < enough:
-            epoch += 1
-            for batch in _batches(train([seed, epoch]), schedule.batch_frames):
-                adam.zero_grad()
-                loss = learner.loss(batch, learner.log_probabilities(batch))
-                (loss / schedule.batch_frames).backward()
-                adam.step()
-                steps += 1
-        checks.append(learner.check(_batches(validation([0]), schedule.batch_frames), steps))
+        totals = [torch.zeros_like(x) for x in weights]
+        for batch in islice(batches, steps):
+            adam.zero_grad()
+            (learner.loss(batch, learner.log_probabilities(batch)) / size).backward()
+            adam.step()
+            totals = [total + x.detach() for total, x in zip(totals, weights, strict=True)]
+        # A round's mean has less of the last batches' noise than its end has.
+        mean = copy(learner)
+        mean.weight, mean.bias = (total / steps for total in totals)
+        checks.append(mean.check(_batches(validation([0]), size), steps * (len(checks) + 1)))
         if checks[-1] is best_check(checks):
-            head = learner.head()
+            head = mean.head()
         if stopping.slow_down(checks[-1]):
             group["lr"] /= 3
     progress(1, 1)

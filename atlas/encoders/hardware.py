@@ -1,5 +1,6 @@
 """Which device and number format a run uses."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,11 @@ from typing import Any
 import torch
 
 from atlas.errors import InputError
+
+# oneDNN and PyTorch each keep a kernel for the last 1,024 shapes. Where clips differ in length,
+# that takes gigabytes and saves no time. Both read their setting at the first matrix product.
+for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(variable, "128")
 
 
 def pick_device(name: str) -> torch.device:

@@ -13,7 +13,7 @@ from atlas.stages.speech.tables import mean_rows
 from tests.audit.test_training import GPU
 from tests.speech.spelled import PITCHES, sentence
 
-SCHEDULE = Schedule(**AsrConfig(batch_frames=400).model_dump())
+SCHEDULE = Schedule(**AsrConfig(batch_frames=400, learning_rate=0.05).model_dump())
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_training_that_is_cut_short_or_never_writes_has_not_converged():
 def test_early_stopping_does_not_fire_on_the_plateau():
     stopping = Stopping(patience=2)
     assert not any(stopping.slow_down(Check(0, 3.0, 1.0, written=0.05)) for _ in range(100))
-    assert [stopping.slow_down(Check(0, 1.0, 0.4, 0.9)) for _ in range(7)] == [0, 0, 1, 0, 1, 0, 1]
+    assert [stopping.slow_down(Check(0, 1.0, 0.4, 0.9)) for _ in range(5)] == [0, 0, 1, 0, 1]
     assert stopping.converged
 
 

@@ -50,7 +50,9 @@ def test_the_papers_whole_grid_is_planned(tmp_path):
 def test_the_papers_grid_fills_every_table(tmp_path, encoders, datasets):
     write_corpora(tmp_path)
     write_config(tmp_path, encoders, datasets)
-    done = atlas("run", "audit", "--configfile", "tiny.yaml", "--json", cwd=tmp_path)
+    # These jobs are mostly start-up, which more threads do not shorten.
+    words = "run audit --configfile tiny.yaml --json -- --max-threads 1"
+    done = atlas(*words.split(), cwd=tmp_path)
     records, results = json.loads(done.stdout), tmp_path / "results/paper"
     assert len(records) == (4 if encoders else 28)
     assert all("flatters" in record["summary"] for record in records)

@@ -31,7 +31,7 @@ def table(tmp_path_factory):
 def run(table, tiny_whisper, tmp_path_factory):
     results = tmp_path_factory.mktemp("results")
     words = [table, "-e", tiny_whisper, "-o", results, "--precision", "float32"]
-    done = atlas("select", *words, "--set", "asr.batch_frames=400", "--set", "seeds=[0,1]")
+    done = atlas("select", *words, "--set", "asr.learning_rate=0.03", "--set", "seeds=[0,1]")
     return results, words, done, json.loads((results / "records/murmur/tones.json").read_text())
 
 
