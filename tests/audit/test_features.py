@@ -39,6 +39,17 @@ def test_a_feature_of_one_recording_is_pure_by_chance():
     assert found.supported_ratio == found.supported_ratio_chance == 1
 
 
+def test_a_recording_of_two_classes_does_not_part_the_others():
+    pieces = np.arange(400) % 40
+    found = monosemantic(csr_array(np.eye(40)[pieces]), CLASSES, pieces.clip(1), 5, seed=0)[1]
+    assert found.supported_ratio == found.supported_ratio_chance == 1
+
+
+def test_speakers_of_every_class_are_shuffled_by_clip():
+    found = monosemantic(csr_array(np.eye(4)[CLASSES]), CLASSES, np.arange(400) // 200, 5, 0)[1]
+    assert (found.ratio, found.ratio_chance) == (1, 0)
+
+
 @pytest.mark.parametrize("count", [2, 4])
 def test_the_readout_is_the_probe(count):
     x = np.random.default_rng(0).normal(3, np.arange(1, 7), (400, 6))
