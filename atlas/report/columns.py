@@ -53,7 +53,8 @@ _COLUMNS = {
     f"{_by_chance('monosemantic_ratio')} mean_l1 best",
     "monosemantic": f"{LAYER} model seed threshold features {_by_chance('ratio')} "
     f"supported_features {_by_chance('supported_ratio')}",
-    "msfs": f"{LAYER} seed class clips layer_recall recall outcome msfs msfs_chance searched features protocol",
+    "msfs": f"{LAYER} seed class clips layer_recall recall outcome msfs msfs_chance searched "
+    "features protocol",
     "ablation": f"{LAYER} seed class removed {_by_chance('mass target_recall retained_accuracy')} "
     "margin_predicted margin_measured margin_chance protocol",
     "perturbation": f"{LAYER} {CORRUPTION} clips clean_score {_by_chance('score drop')} drop_low "
@@ -64,7 +65,8 @@ _COLUMNS = {
     "steering": f"{LAYER} strength clips hit_rate hit_rate_low hit_rate_high hit_rate_chance "
     f"{_by_chance('collateral retained_accuracy')} protocol",
     "audited_layers": f"{LAYER} roles seed depth {OUTCOME} participation_ratio isotropy "
-    f"geometry_score cost sae_r2 pca_r2 sae_score sae_score_change {_by_chance('monosemantic_ratio msfs')} transcoder_r2 "
+    f"geometry_score cost sae_r2 pca_r2 sae_score pca_score sae_score_change "
+    f"{_by_chance('monosemantic_ratio')} msfs_outcome {_by_chance('msfs')} transcoder_r2 "
     f"ridge_r2 {_by_chance('drop')} {MOVED} {_by_chance('feature_drift')} steering_strength "
     f"{_by_chance('hit_rate collateral')} v_score v_cost v_rank v_drift v_feature_drift "
     f"v_retention v {SCORED}",

@@ -55,14 +55,18 @@ def _layer_findings(row: Json) -> Iterator[str]:
         "A transcoder to the next layer has R² {transcoder_r2:z.2f} (ridge {ridge_r2:z.2f}).",
         "{monosemantic_ratio:.0%} of the SAE's features keep to one class (chance "
         "{monosemantic_ratio_chance:.0%}).",
-        "Its minimum sufficient feature set has {msfs:g} features.",
-        "Corruptions cost it {drop:z.2f} of score on average (chance {drop_chance:z.2f}).",
+        "Its minimum sufficient feature set has {msfs:.4g} features (chance: {by_chance}).",
+        "It has no minimum sufficient feature set to report ({no_set}).",
+        "Corruptions cost the layer {drop:z.2f} of score on average (chance {drop_chance:z.2f}).",
         "Its active features drift by {feature_drift:.2f} (chance {feature_drift_chance:.2f}).",
         "Steering at strength {steering_strength:g} hits its target for {hit_rate:.0%} of clips "
         "(chance {hit_rate_chance:.0%}).",
         "That changes {collateral:.0%} of bystander clips (chance {collateral_chance:.0%}).",
     ]
     known = {key: value for key, value in row.items() if value is not None}
+    known["by_chance"] = f"{known['msfs_chance']:.4g}" if "msfs_chance" in known else "not reached"
+    if "msfs" not in known and "msfs_outcome" in known:
+        known["no_set"] = known["msfs_outcome"]
     for line in lines:
         with suppress(KeyError):
             yield line.format_map(known)

@@ -5,7 +5,9 @@ import pytest
 
 from atlas.analyses.risk import prefer, risk_utility
 from atlas.analyses.steering import judge_trials, plan_trials
+from atlas.report.findings import _layer_findings
 from atlas.stages.audit.seeds import layer_means
+from atlas.stages.depth.digest import lossy_saes
 
 WEIGHTS = {"cost": 0.1, "rank": 0.2, "drift": 0.3, "feature_drift": 0.4, "retention": 0.5}
 
@@ -53,3 +55,37 @@ def test_a_set_that_one_seed_does_not_reach_has_no_mean():
     (found,) = layer_means(rows)
     assert found.pop("sd") == {"r2": pytest.approx(0.02**0.5), "msfs": None}
     assert found == {"layer": 3, "cost": 0.5, "r2": pytest.approx(0.8), "msfs": None, "seeds": 2}
+
+
+def test_seeds_of_different_outcomes_give_them_all():
+    rows = [{"layer": 3, "seed": n, "how": x} for n, x in enumerate(["reached", "not reached"])]
+    assert layer_means(rows) == [
+        {"layer": 3, "how": "not reached or reached", "seeds": 2, "sd": {}}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("msfs", "chance", "outcome", "ending"),
+    [
+        (3, 22, "reached", "has 3 features (chance: 22)."),
+        (37 / 3, None, "reached", "has 12.33 features (chance: not reached)."),
+        (None, None, "not reached", "to report (not reached)."),
+    ],
+)
+def test_a_set_is_told_with_its_control_or_with_why_there_is_none(msfs, chance, outcome, ending):
+    (line,) = _layer_findings({"msfs": msfs, "msfs_chance": chance, "msfs_outcome": outcome})
+    assert line.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("change", "outcome", "warnings"),
+    [
+        (-0.1, "lost in reconstruction", 1),
+        (-0.2, "reached", 1),
+        (-0.1, "reached", 0),
+        (None, None, 0),
+    ],
+)
+def test_a_lossy_sae_is_warned_of(change, outcome, warnings):
+    row = {"layer": 1, "sae_score_change": change, "msfs_outcome": outcome}
+    assert len(lossy_saes([row])) == warnings

@@ -157,6 +157,9 @@ def test_a_set_is_given_only_where_reconstructions_keep_the_recall(found):
     rows = [row for layer in ("1", "final") for row in found[f"ablation-{layer}"]["msfs"]]
     assert rows[0]["layer_recall"] == found["record"]["layers"][1]["test_score"]
     assert {"reached", "lost in reconstruction"} <= {row["outcome"] for row in rows}
+    summed = found["risk"]["audited_layers"][0]
+    assert summed["msfs_outcome"] == rows[0]["outcome"]
+    assert summed["pca_score"] == found["sae-1"]["sae"][0]["pca_score"]
     for row in rows:
         assert row["msfs"] is None or row["recall"] > row["layer_recall"] / 2 > 0
 

@@ -6,6 +6,8 @@ Lists of rows in that content become the tables of the same names.
 from atlas.files import StrPath, read_json
 from atlas.stages.depth import NotApplicable
 
+LOST = "lost in reconstruction"  # the outcome of an ablation whose drop the SAE alone has caused
+
 
 def resolve(asked: str, selection: StrPath) -> int:
     """Return the layer that a number or a role stands for."""

@@ -7,7 +7,7 @@ import numpy as np
 from atlas.analyses.ablation import Ablator
 from atlas.analyses.probes import steady_fits
 from atlas.files import Json, StrPath
-from atlas.stages.audit import resolve
+from atlas.stages.audit import LOST, resolve
 from atlas.stages.audit.subject import Subject
 from atlas.stores.saes import load_sae, saved_seeds
 
@@ -52,5 +52,5 @@ def _outcome(found: Json, layer_recall: float, drop: float) -> Json:
     """If the SAE alone has caused the drop, a small set would only describe its errors."""
     if found["recall"] > (1 - drop) * layer_recall and layer_recall:
         return {"outcome": "not reached" if found["msfs"] is None else "reached"}
-    outcome = "lost in reconstruction" if layer_recall else "no clip was right"
+    outcome = LOST if layer_recall else "no clip was right"
     return {"outcome": outcome, "msfs": None, "msfs_chance": None, "features": []}

@@ -30,7 +30,10 @@ def layer_means(rows: Sequence[Json]) -> list[Json]:
     means = []
     for group in by_keys(rows, ["layer"]):
         first = {key: value for key, value in group[0].items() if key != "seed"}
-        found = list(spread(group, [k for k in first if any(row[k] != first[k] for row in group)]))
+        varied = [k for k in first if any(row[k] != first[k] for row in group)]
+        words = [k for k in varied if isinstance(first[k], str)]
+        first |= {k: " or ".join(sorted({row[k] for row in group})) for k in words}
+        found = list(spread(group, [k for k in varied if k not in words]))
         first |= {one["measure"]: one.get("mean") for one in found}
         deviations = {one["measure"]: one.get("sd") for one in found}
         means.append(first | {"seeds": len(group), "sd": deviations})

@@ -1,6 +1,7 @@
 """What a cell's record says of its audit."""
 
 from atlas.files import Json, StrPath, read_json
+from atlas.stages.audit import LOST
 from atlas.stages.audit.seeds import layer_means
 from atlas.stages.depth import made_from
 
@@ -57,10 +58,15 @@ def digest(*, selection: StrPath, cost: StrPath, **analyses: StrPath) -> Json:
         for name, row in mixtures.items()
         if row["converged"] is False
     ]
-    warnings += [
+    warnings += lossy_saes(audit["layers"])
+    return {"audit": audit, "warnings": warnings, **made_from(chosen)}
+
+
+def lossy_saes(layers: list[Json]) -> list[str]:
+    """A weak layer can lose half of its score, and still less than LOSSY."""
+    return [
         f"The SAE of layer {row['layer']} loses much of what the probe reads: on reconstructions "
         f"the score falls by {-change:.2f}. Its ablations say little about the layer."
-        for row in audit["layers"]
-        if (change := row["sae_score_change"] or 0) < -LOSSY
+        for row in layers
+        if (change := row["sae_score_change"] or 0) < -LOSSY or LOST in (row["msfs_outcome"] or "")
     ]
-    return {"audit": audit, "warnings": warnings, **made_from(chosen)}
