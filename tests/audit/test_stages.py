@@ -12,6 +12,8 @@ from atlas import load_sae, open_store
 from atlas.config import Config
 from atlas.files import read_json
 from atlas.report.progress import Display
+from atlas.stages import VERSIONS
+from atlas.stages.audit import transcoders
 from atlas.stages.audit.corrupt import make_corrupted
 from atlas.stages.cell import run_cell
 from atlas.stages.clips import list_dataset
@@ -140,6 +142,25 @@ def test_the_figures_are_those_of_the_saved_sae(found, home):
         assert row["top_clip_1"] == (ids[values.argmax()] if values.any() else "")
         if row["clips"] == "1":
             assert f"/{row['class']}/" in ids[~held][values[~held].argmax()]
+
+
+def test_a_new_method_does_not_get_the_old_r2_from_the_cache(found, home, monkeypatch):
+    monkeypatch.setattr("atlas.stages.audit.sae.r_squared", lambda *_: 0.125)
+    monkeypatch.setitem(VERSIONS, "transcoders", 0)
+    again = transcoders.transcoders(
+        store=home / "clean.zarr",
+        clips=home / "clips.csv",
+        probes=home / "probes.json",
+        recipe=found["transcoders"]["settings"]["recipe"],
+        seeds=[0],
+        min_support=2,
+        title="",
+        reporter=Display(StringIO()),
+        cache=home / "cache",
+        precision="float32",
+        device="cpu",
+    )
+    assert {row["r2_held_out"] for row in again["transcoders"]} == {0.125}
 
 
 def test_two_names_for_one_layer_and_a_layer_that_is_not_there(found):

@@ -14,6 +14,7 @@ from atlas.analyses.fits import ridge_prediction
 from atlas.analyses.training import Recipe
 from atlas.files import Json, StrPath
 from atlas.report.progress import Reporter
+from atlas.stages import VERSIONS
 from atlas.stages.audit.sae import class_ratios, explained, usage
 from atlas.stages.audit.subject import Subject
 from atlas.stages.audit.trained import Training
@@ -44,7 +45,7 @@ def transcoders(
 
     for layer, (x, y) in enumerate(pairwise(map(subject.layer, subject.store.layers))):
         plain = explained(y, ridge_prediction(x, y, train), train, "ridge_")
-        keep, read = partial(_outcome, x, y, train), digest(x, y, train)
+        keep, read = partial(_outcome, x, y, train), [digest(x, y, train), VERSIONS["transcoders"]]
         for seed in seeds:
             kept = training.once(x[train], y[train], seed, keep, progress, read)
             shape = len(x), training.recipe.expansion * x.shape[1]
