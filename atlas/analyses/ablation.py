@@ -126,9 +126,9 @@ class Ablator:
 
 
 def rank(clips: Coded, effects: NDArray, most: int) -> NDArray[np.intp]:
-    """Remove, in turn, the feature that adds most to the margins of the clips that are still right.
+    """Remove, in turn, the feature that adds most to the clips' margins.
 
-    It ends early when no feature adds to them.
+    A clip counts by the probability that is left for its class. It ends when no feature adds any.
     """
     used = np.unique(clips.codes.indices)
     columns, effects = clips.codes[:, used].tocsc(), effects[used]
