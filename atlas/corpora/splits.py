@@ -83,9 +83,12 @@ def split_speech(
     """
     splits = list(given) or ["train"] * len(spoken)
 
-    def take(split: str, fraction: float, rows: list[int]) -> None:
-        strata = ["spoken" if spoken[row] else "" for row in rows]
+    def take(split: str, fraction: float, among: list[int]) -> None:
         for numbers in (units, sounds):
+            # Validation has no use for a clip without text, and geometry on train has.
+            useful = {numbers[row] for row in among if spoken[row] or split == "test"}
+            rows = [row for row in among if numbers[row] in useful]
+            strata = ["spoken" if spoken[row] else "" for row in rows]
             sides = hold_out(strata, [numbers[row] for row in rows], fraction)
             held = [row for row, side in zip(rows, sides, strict=True) if side == "test"]
             if any(spoken[row] for row in held) or not any(strata):

@@ -118,3 +118,13 @@ def test_speech_is_never_cropped(tmp_path):
     corpus = check(table)
     assert (len(corpus.clips), corpus.clips[-1].seconds) == (20, 125)
     assert "is over 120 s; cut it into utterances" in warned(corpus)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("group", ["", "ann"])
+def test_untranscribed_clips_stay_in_train_for_geometry(tmp_path, count, group):
+    rows = [["a" * (n < count), group] for n in range(40)]
+    clips = check(table_corpus(tmp_path, "transcript,group", rows)).clips
+    validation = [clip.transcript for clip in clips if clip.split == "validation"]
+    assert validation == ["a"] * (count > 1)
+    assert sum(clip.split == "train" for clip in clips) >= 30
