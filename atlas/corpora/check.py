@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from atlas.audio import AudioFacts, UnreadableClip, inspect_audio
 from atlas.corpora.clips import Clip
-from atlas.corpora.doubts import find_doubts, plain_spelling
+from atlas.corpora.doubts import find_doubts, find_text_doubts, plain_spelling
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.splits import hold_out, link_units, split_speech
 from atlas.corpora.text import normalise
@@ -93,6 +93,7 @@ def check_corpus(
         spoken = [bool(normalise(entry.transcript)) for entry in entries]
         alone = link_units([""] * len(entries), sounds, seed)
         splits = split_speech(spoken, splits, units, alone, test_fraction)
+        warnings += find_text_doubts(entries, sounds)
     elif not splits:
         split_by = "seeded"
         splits = hold_out([entry.label for entry in entries], units, test_fraction)

@@ -1,16 +1,19 @@
 """What a corpus is allowed to hold, but could make a score mislead."""
 
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
 
 from atlas.audio import AudioFacts
 from atlas.corpora.listing import Entry
+from atlas.corpora.text import normalise
 from atlas.errors import examples
 
 FEW_CLIPS = 50
 PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-"})
+# As programs write them. The case matters, since 'na' is a word of Swahili, Hausa and Welsh.
+NO_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 
 
 def plain_spelling(name: str) -> str:
@@ -53,6 +56,21 @@ def find_doubts(entries: Sequence[Entry], facts: Sequence[AudioFacts]) -> list[s
     doubts = [f"{doubt}: {examples(cases)}." for doubt, cases in found.items() if cases]
     if len(entries) < FEW_CLIPS:
         doubts.append(f"With only {len(entries)} clips, the choice of layer is rough.")
+    return doubts
+
+
+def find_text_doubts(entries: Sequence[Entry], sounds: Sequence[str]) -> list[str]:
+    """Return a warning for each kind of doubt about transcripts."""
+    doubts = []
+    if clashes := _clashes(sounds, (normalise(entry.transcript) for entry in entries)):
+        cases = (" = ".join(entries[row].clip_id for row in rows) for rows in clashes)
+        doubts.append(f"Identical audio has different transcripts: {examples(cases)}.")
+    if fillers := Counter(entry.transcript for entry in entries if entry.transcript in NO_TEXT):
+        cases = (f"{text!r} ({count})" for text, count in fillers.most_common())
+        doubts.append(
+            "These transcripts are learned and scored as speech; leave the cell empty for a clip "
+            f"without one: {examples(cases)}."
+        )
     return doubts
 
 

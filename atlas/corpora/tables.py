@@ -16,7 +16,7 @@ from atlas.limits import MAX_TABLE_BYTES
 COLUMNS = ("path", "label", "transcript", "group", "split", "fold")
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # lines; those above the header are a title
-GROUP_LIKE = ("speaker", "actor", "recording", "session", "subject", "patient")
+GROUP_LIKE = ("speaker", "actor", "recording", "session", "subject", "patient", "client_id")
 TEXT_LIKE = ("transcript", "sentence", "text")
 
 Row = dict[str, str]

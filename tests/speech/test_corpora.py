@@ -1,3 +1,4 @@
+import shutil
 import unicodedata
 from collections import Counter
 
@@ -128,3 +129,14 @@ def test_untranscribed_clips_stay_in_train_for_geometry(tmp_path, count, group):
     validation = [clip.transcript for clip in clips if clip.split == "validation"]
     assert validation == ["a"] * (count > 1)
     assert sum(clip.split == "train" for clip in clips) >= 30
+
+
+def test_doubtful_transcripts_and_unread_speakers_are_warned_of(tmp_path):
+    texts = ["one", "two", "Three.", "three", "NA", "NA", "na", "", "six"]
+    table = table_corpus(tmp_path, "transcript,client_id", [[text, "ann"] for text in texts])
+    for number in (0, 2, 7):
+        shutil.copy(tmp_path / f"{number}.wav", tmp_path / f"{number + 1}.wav")
+    warnings = warned(check(table))
+    assert "Identical audio has different transcripts: 0.wav = 1.wav." in warnings
+    assert "leave the cell empty for a clip without one: 'NA' (2)." in warnings
+    assert "The column 'client_id' of table.csv was not read" in warnings
