@@ -1,13 +1,15 @@
 """Common Voice and FLEURS, in their own layouts. Neither quotes its cells."""
 
+import re
 from pathlib import Path
 
 from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing
-from atlas.corpora.tables import read_table, read_text
+from atlas.corpora.tables import HEADER_WITHIN, read_table, read_text
 from atlas.errors import InputError
 
 OFFICIAL = ("train", "dev", "test")
 FLEURS_COLUMNS = 7  # sentence id, file name, raw text, text, characters, samples, gender
+FLEURS_ROW = re.compile(r"^ *\d+ *\t[^\t\n/]+(\t[^\t\n]*){3}\t *\d+ *\t", re.MULTILINE)
 
 
 def common_voice(root: Path, label: str | None) -> Listing | None:
@@ -30,13 +32,18 @@ def common_voice_table(
 
 
 def _common_voice(source: Path, tables: dict[Path, str], label: str | None) -> Listing | None:
-    first = read_text(next(iter(tables))).lstrip().partition("\n")[0].casefold()
-    if not {"client_id", "sentence"} <= {cell.strip() for cell in first.split("\t")}:
+    headers = {table: _header(table) for table in tables}
+    first = next(iter(headers.values()))
+    # A table that is named by itself may be a plain one, with its own way to write paths.
+    if not first or not (source.is_dir() or ("\t" in first and "sentence" in _words(first))):
         return None
     columns = ["path", "client_id", "sentence", *([label.casefold()] if label else [])]
     entries: dict[str, Entry] = {}
     for table, split in tables.items():
-        for line, row in read_table(table, columns, quoted=False)[1]:
+        saved_again = '"' in headers[table] or "\t" not in headers[table]
+        for line, row in read_table(table, columns, quoted=saved_again)[1]:
+            if not row["path"]:
+                raise InputError(f"{table}, line {line}: the path is empty. Delete the row.")
             name = f"clips/{row['path']}"
             given = row[columns[-1]] if label else ""
             entry = Entry(
@@ -48,35 +55,43 @@ def _common_voice(source: Path, tables: dict[Path, str], label: str | None) -> L
     return Listing(str(source), "Common Voice", listed, official_split=official, task="transcribe")
 
 
+def _header(table: Path) -> str:
+    lines = read_text(table).split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
+    return next((line for line in lines if "client_id" in _words(line)), "")
+
+
+def _words(line: str) -> list[str]:
+    return re.findall(r"\w+", line.casefold())
+
+
 def fleurs(root: Path, label: str | None) -> Listing | None:
     """The tables have no header. Their first column names a sentence, so it repeats."""
+    tables = {name: table for name in OFFICIAL if (table := root / f"{name}.tsv").is_file()}
+    texts = {name: read_text(table) for name, table in tables.items()}
+    if not any(map(FLEURS_ROW.search, texts.values())):
+        return None
+    if label:
+        raise InputError(f"{root} is FLEURS, which has no column '{label}' to take labels from.")
     entries: dict[str, Entry] = {}
-    for name in OFFICIAL:
-        table = root / f"{name}.tsv"
-        lines = enumerate(read_text(table).split("\n"), start=1) if table.is_file() else ()
-        for line, cells in (
-            (n, text.strip("\r ").split("\t")) for n, text in lines if text.strip()
-        ):
-            if not (len(cells) >= FLEURS_COLUMNS and cells[0].isdecimal()):
-                if not entries:
-                    return None
+    for name, table in tables.items():
+        for line, text in enumerate(texts[name].split("\n"), start=1):
+            cells = [cell.strip() for cell in text.split("\t")]
+            if not any(cells):
+                continue
+            if not (len(cells) >= FLEURS_COLUMNS and cells[0].isdecimal() and cells[1]):
                 raise InputError(
                     f"{table}, line {line}: a FLEURS row has a sentence's number, and "
                     f"{FLEURS_COLUMNS - 1} more cells after tabs."
                 )
-            clip = f"audio/{name}/{cells[1].strip()}"
-            _add(
-                entries, Entry(clip, root / clip, "", cells[2], "", SPLIT_WORDS[name]), table, line
-            )
-        if entries and table.is_file() and not (root / "audio" / name).is_dir():
+            clip = f"audio/{name}/{cells[1]}"
+            entry = Entry(clip, root / clip, transcript=cells[2], split=SPLIT_WORDS[name])
+            _add(entries, entry, table, line)
+        if not (root / "audio" / name).is_dir():
             raise InputError(
                 f"{root} has no folder audio/{name}. Unpack audio/{name}.tar.gz there."
             )
-    if entries and label:
-        raise InputError(f"{root} is FLEURS, which has no column '{label}' to take labels from.")
     listed = list(entries.values())
-    listing = Listing(str(root), "FLEURS", listed, official_split=True, task="transcribe")
-    return listing if entries else None
+    return Listing(str(root), "FLEURS", listed, official_split=True, task="transcribe")
 
 
 def _add(entries: dict[str, Entry], entry: Entry, table: Path, line: int) -> None:

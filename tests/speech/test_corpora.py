@@ -140,3 +140,33 @@ def test_doubtful_transcripts_and_unread_speakers_are_warned_of(tmp_path):
     assert "Identical audio has different transcripts: 0.wav = 1.wav." in warnings
     assert "leave the cell empty for a clip without one: 'NA' (2)." in warnings
     assert "The column 'client_id' of table.csv was not read" in warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"client_id"\t"path"\t"sentence"\n"s"\t"a.mp3"\t"Do, wir."\n',
+        'client_id,path,sentence\ns,a.mp3,"Do, wir."\n',
+        "Welsh\n\nclient_id\tpath\tsentence\ns\ta.mp3\tDo, wir.\n",
+    ],
+)
+def test_common_voice_that_was_saved_again_is_read(tmp_path, text):
+    (tmp_path / "clips").mkdir()
+    (tmp_path / "validated.tsv").write_text(text)
+    (entry,) = list_corpus(tmp_path).entries
+    assert (entry.clip_id, entry.group, entry.transcript) == ("clips/a.mp3", "s", "Do, wir.")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("client_id\tpath\ns\ta.mp3\n", "has no 'sentence' column"),
+        ("client_id\tpath\tsentence\nTotal\t\t\n", "line 2: the path is empty"),
+        ("My part\n7\t5.wav\tA\ta\ta |\t800\tMALE\n", "line 1: a FLEURS row"),
+    ],
+)
+def test_a_damaged_table_of_a_known_layout_names_its_fault(tmp_path, text, cause):
+    (tmp_path / "clips").mkdir()
+    (tmp_path / "train.tsv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        list_corpus(tmp_path)
