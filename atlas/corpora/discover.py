@@ -18,7 +18,7 @@ def list_corpus(
     """List the clips of a folder or a table, without opening them."""
     path = Path(path).absolute()
     try:
-        listing = _list(path, label, target)
+        listing = _list(path, label, task, target)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}.") from error
     for entry in listing.entries:
@@ -40,7 +40,7 @@ def list_corpus(
     return replace(listing, entries=entries, task=task, metric="cer", max_seconds=None)
 
 
-def _list(path: Path, label: str | None, target: str | None) -> Listing:
+def _list(path: Path, label: str | None, task: str | None, target: str | None) -> Listing:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if not path.is_dir():
@@ -58,4 +58,4 @@ def _list(path: Path, label: str | None, target: str | None) -> Listing:
     for by_names in BY_FILE_NAMES:
         if listing := by_names(path, files):
             return listing
-    return list_folder(path, files)
+    return list_folder(path, files, classes=task != "transcribe")

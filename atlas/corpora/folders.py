@@ -30,7 +30,7 @@ def audio_files(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterato
             yield folder / item.name
 
 
-def list_folder(root: Path, files: list[Path]) -> Listing:
+def list_folder(root: Path, files: list[Path], classes: bool = True) -> Listing:
     """Label each file by its top folder. A file outside every class folder has no label."""
     if not files:
         raise InputError(
@@ -42,7 +42,7 @@ def list_folder(root: Path, files: list[Path]) -> Listing:
     for file, parts in zip(files, places, strict=True):
         folders = parts[1:-1] if by_split else parts[:-1]
         split = SPLIT_WORDS[parts[0].lower()] if by_split else ""
-        label = folders[0] if folders else ""
+        label = folders[0] if folders and classes else ""
         entries.append(Entry("/".join(parts), file, label=label, split=split))
     labels = {entry.label for entry in entries} - {""}
     if labels and all(map(FOLD_FOLDER.fullmatch, labels)):

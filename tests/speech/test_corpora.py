@@ -170,3 +170,9 @@ def test_a_damaged_table_of_a_known_layout_names_its_fault(tmp_path, text, cause
     (tmp_path / "train.tsv").write_text(text)
     with pytest.raises(InputError, match=cause):
         list_corpus(tmp_path)
+
+
+def test_folders_of_untranscribed_speech_are_not_classes(tmp_path):
+    write_noises(tmp_path, ["ann/0.wav", "ann/1.wav"])
+    listing = list_corpus(tmp_path, task="transcribe")
+    assert [entry.clip_id for entry in listing.entries] == ["ann/0.wav", "ann/1.wav"]
