@@ -127,3 +127,12 @@ def test_the_papers_rows_give_its_means():
     reductions = [row["relative_reduction"] for row in means]
     assert reductions == pytest.approx([0.239, 0.074, 0.170], abs=0.001)
     assert [(row["improved"], row["cells"]) for row in means] == [(6, 6), (5, 6), (11, 12)]
+
+
+def test_a_cell_whose_selected_layer_has_no_head_stays_in_the_means():
+    rows = [
+        {"encoder": "e", "geometry_cer": own, "final_cer": 0.5, "selected_cer": selected}
+        for own, selected in [(0.25, 0.2), (0.25, 0.2), (1.0, None)]
+    ]
+    mean = next(mean_rows(rows))
+    assert (mean["cells"], mean["geometry_cer"], mean["selected_cer"]) == (3, 0.5, None)

@@ -9,7 +9,7 @@ from atlas.files import Json, StrPath, read_json
 from atlas.report.columns import SPEECH_TABLES
 from atlas.stages.tables import cell_text
 
-MEANS = ("geometry_cer", "final_cer", "selected_cer")
+MEANS = ("geometry_cer", "final_cer")
 
 
 def make_speech_tables(
@@ -52,8 +52,16 @@ def mean_rows(rows: Sequence[Json]) -> Iterator[Json]:
         own = [row for row in rows if encoder in (None, row["encoder"])]
         if len(own) > 1:
             means = {name: fmean(row[name] for row in own) for name in MEANS}
+            selected = [row["selected_cer"] for row in own]  # a method may pick a headless layer
+            chosen = {"selected_cer": None if None in selected else fmean(selected)}
             reduction = relative_reduction(means["geometry_cer"], means["final_cer"])
             improved = sum(row["geometry_cer"] < row["final_cer"] for row in own)
             counts = {"cells": len(own), "improved": improved}
             window = {"whisper_window": encoder and own[0].get("whisper_window")}
-            yield {"encoder": encoder, **means, "relative_reduction": reduction, **counts, **window}
+            yield (
+                {"encoder": encoder, "relative_reduction": reduction}
+                | means
+                | chosen
+                | counts
+                | window
+            )
