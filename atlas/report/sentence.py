@@ -1,5 +1,6 @@
 """A record in plain words."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from atlas.files import Json
@@ -48,11 +49,24 @@ def summary(record: Json) -> str:
         elif low <= 0:
             sentences.append("The test clips do not show that it beats the final layer.")
     if speech:
-        sentences.append(_proposal(record))
-    others = "other layer with a head" if speech else "other layer"
-    return " ".join(
-        [*sentences, _rivals(record["as_good_layers"], record["better_layers"], others)]
-    )
+        return " ".join([*sentences, _proposal(record), *_heads(record)])
+    rivals = _rivals(record["as_good_layers"], record["better_layers"], "other layer")
+    return " ".join([*sentences, rivals])
+
+
+def _heads(record: Json) -> Iterator[str]:
+    layer, rows = record["selected_layer"], record["layers"]
+    if rows[layer]["validation_score"] is None:
+        yield f"Layer {layer} has no head, and so no score. --set layers=[{layer}] trains one."
+    elif record["as_good_layers"] is None:
+        yield "There are too few transcripts to tell whether other layers are as good."
+    else:
+        yield _rivals(record["as_good_layers"], record["better_layers"], "other layer with a head")
+    if stalled := [row["layer"] for row in rows if row["converged"] is False]:
+        yield (
+            f"Training did not converge at layer {ranges(stalled)}, so these comparisons may "
+            "mislead."
+        )
 
 
 def _proposal(record: Json) -> str:

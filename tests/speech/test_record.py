@@ -1,0 +1,70 @@
+"""From heads with known errors to the record and its summary."""
+
+import pytest
+
+from atlas.corpora.clips import Clip, write_clips
+from atlas.files import write_json
+from atlas.report.sentence import summary
+from atlas.speech_record import with_recognition
+from atlas.stages.speech.profile import recognition
+
+ERRORS = {"validation": {1: 3, 2: 2, 4: 4}, "test": {1: 10, 2: 1, 4: 5}}  # in ten characters
+
+
+def decide(folder, *, selected=None, proposed=1, tested=12, outcome="converged"):
+    counts = {"train": 3, "validation": 12, "test": tested}
+    splits = [split for split, count in counts.items() for _ in range(count)]
+    rows = [Clip(f"{n}", "", "", "a" * 10, "", s, 1, f"{n}", "", n) for n, s in enumerate(splits)]
+    write_clips(folder / "clips", rows)
+    write_json(folder / "geometry", {"geometry_score": [n == proposed for n in range(5)]})
+    for layer in ERRORS["test"]:
+        run = {"seed": 0, "outcome": outcome if layer == 4 else "converged"}
+        for split, errors in ERRORS.items():
+            each = {"character_errors": errors[layer], "characters": 10}
+            each |= {"word_errors": 1, "words": 1}
+            run[split] = {key: [value] * counts[split] for key, value in each.items()}
+        head = {"layer": layer, "asked": layer, "runs": [run | {"checks": {"steps": [1]}}]}
+        head |= {"skipped": None, "train_clips": 3, "too_short": 0, "characters": ["a"]}
+        write_json(folder / f"{layer}", head | {"data": "", "checkpoint": {}, "settings": {}})
+    files = {name: folder / name for name in ("clips", "geometry")}
+    heads = [folder / f"{layer}" for layer in ERRORS["test"]]
+    found = recognition(heads=heads, **files, protocol="holdout", resamples=20, seed=0)
+    record = {
+        **dict.fromkeys(["score", "gain", "gain_interval", "as_good_layers", "folds"]),
+        "metric": "cer",
+        "method": "concentration" if selected else "probe",
+        "proposal": bool(selected),
+        "protocol": "holdout",
+        "selected_layer": selected or found["best_layer"],
+        "final_layer": 4,
+        "splits": {"train": {"labelled": 3}},
+        "layers": [{"layer": n} for n in range(5)],
+        "warnings": [],
+        "settings": {"method": "auto"},
+    }
+    return with_recognition(record, {"skipped": None, **found})
+
+
+def test_a_lower_rate_is_a_gain_and_only_validation_decides(tmp_path):
+    record = decide(tmp_path)
+    assert (record["selected_layer"], record["score"]) == (2, 0.1)
+    assert [record["gain"], *record["gain_interval"]] == pytest.approx([0.4] * 3)
+    proposal = record["geometry_proposal"]
+    assert [proposal["reduction"], *proposal["reduction_interval"]] == [-1] * 3
+    assert "layer 1, held on validation; on test its CER is 100% above" in summary(record)
+    assert summary(record).endswith("every other layer with a head is worse beyond the noise.")
+    worse = decide(tmp_path, selected=1)
+    assert worse["better_layers"] == [2]
+    assert "On test, the final layer is better beyond the noise." in summary(worse)
+
+
+def test_the_final_layer_as_proposal_and_no_test_split(tmp_path):
+    assert "Geometry proposed the final layer." in summary(decide(tmp_path, proposed=4))
+    record = decide(tmp_path, tested=0)
+    assert (record["score"], record["geometry_proposal"]["reduction"]) == (None, None)
+    assert summary(record).startswith("Read layer 2 of 4. Geometry's proposal, layer 1, held on")
+
+
+def test_the_summary_names_a_missing_or_stalled_head(tmp_path):
+    assert summary(decide(tmp_path, selected=3)).endswith("--set layers=[3] trains one.")
+    assert "did not converge at layer 4" in summary(decide(tmp_path, outcome="mostly blanks"))
