@@ -64,6 +64,8 @@ def _picks(record: Json) -> str:
 
 def _table(record: Json) -> Table:
     columns = [column for column in COLUMNS if record["layers"][-1].get(column[1]) is not None]
+    if record["layers"][-1].get("test_wer") is not None:  # else 80 columns would cut the scores
+        columns = [column for column in columns if column[0] not in ("participation", "isotropy")]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for heading in ("layer", *(column[0] for column in columns)):
         table.add_column(heading, justify="right", no_wrap=True)

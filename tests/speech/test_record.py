@@ -1,10 +1,12 @@
 """From heads with known errors to the record and its summary."""
 
 import pytest
+from rich.console import Console
 
 from atlas.corpora.clips import Clip, write_clips
 from atlas.files import write_json
 from atlas.report.sentence import summary
+from atlas.report.terminal import _table
 from atlas.speech_record import with_recognition
 from atlas.stages.speech.profile import recognition
 
@@ -68,3 +70,11 @@ def test_the_final_layer_as_proposal_and_no_test_split(tmp_path):
 def test_the_summary_names_a_missing_or_stalled_head(tmp_path):
     assert summary(decide(tmp_path, selected=3)).endswith("--set layers=[3] trains one.")
     assert "did not converge at layer 4" in summary(decide(tmp_path, outcome="mostly blanks"))
+
+
+def test_the_table_fits_80_columns(tmp_path, capsys):
+    record = decide(tmp_path)
+    for row in record["layers"]:
+        row |= {"participation_ratio": 15.2, "isotropy": 0.456, "geometry_score": 0.86}
+    Console(width=80).print(_table(record))
+    assert "> 2 0.200 0.100 0.10-0.10 1.000 0.86" in " ".join(capsys.readouterr().out.split())
