@@ -224,6 +224,12 @@ class CorruptionsConfig(Section):
     noise_folder: Text | None = None
     sample: int = Field(default=40, ge=1)
 
+    @model_validator(mode="after")
+    def _noise_has_levels(self) -> Self:
+        if self.noise_folder and not self.noise:
+            raise ValueError("noise_folder is added at the levels in noise, which is empty")
+        return self
+
 
 class SteeringConfig(Section):
     strengths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], Distinct] = [0.5, 1.0, 2.0]

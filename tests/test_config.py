@@ -83,6 +83,7 @@ def test_an_empty_file_gives_the_defaults(load):
         ("datasets: [{path: a, name: ../b}]", "cannot be a name"),
         ("datasets: [{path: a, max_seconds: 0}]", "max_seconds: should be greater"),
         ("seeds: []", "seeds: "),
+        ("corruptions: {noise: [], noise_folder: hum}", "levels in noise, which is empty"),
         ("corruptions: {low_pass: [9000]}", "low_pass[0]: should be less than 8000"),
         ("layers: [last]", "layers: must be 'all', or a list"),
         ("layers: [-1]", "layers: must be 'all', or a list"),

@@ -90,7 +90,7 @@ _RATES = [f"{split}_{rate}" for split in ("validation", "test") for rate in ("ce
 _SPEECH_COLUMNS = {
     "asr": f"{LAYER} seed {' '.join(f'{r} {r}_low {r}_high' for r in _RATES)} outcome steps",
     "asr_proposals": "dataset encoder geometry_layer geometry_cer final_cer relative_reduction "
-    "reduction_low reduction_high held selected_layer selected_cer cells improved",
+    "reduction_low reduction_high held converged selected_layer selected_cer cells improved",
 }
 SPEECH_TABLES = {name: [*text.split(), "whisper_window"] for name, text in _SPEECH_COLUMNS.items()}
 # Whisper's two windows are different functions of the audio, so a row says which it had.

@@ -66,6 +66,7 @@ def test_heads_confirm_the_proposal(run):
     (row,) = read_table(results, "asr_proposals")
     reduction = 1 - layers[picks["geometry"]]["test_score"] / layers[-1]["test_score"]
     assert float(row["relative_reduction"]) == pytest.approx(reduction, abs=1e-5)
+    assert row["converged"].lower() == "true"
     assert len(read_table(results, "asr")) == 2 * len(heads)
 
 
@@ -108,6 +109,7 @@ def test_all_layers_take_one_pass_and_an_audit_skips_what_needs_classes(
     (record,) = json.loads(done.stdout)
     assert "59 of 60 clips are in the cache" in done.stderr
     assert [row["converged"] for row in record["layers"]] == [False] * 4
+    assert read_table(tmp_path, "asr_proposals")[0]["converged"].lower() == "false"
     assert any("The head did not converge at layer" in text for text in record["warnings"])
 
     settings = [word for text in QUICK_AUDIT for word in ("--set", text)]

@@ -32,6 +32,7 @@ def _proposal(record: Json) -> Json:
     proposed, found = record["selectors"]["geometry"], record["geometry_proposal"] or {}
     low, high = found.get("reduction_interval") or (None, None)
     scores = [row["test_score"] for row in record["layers"]]
+    heads = [record["layers"][layer].get("converged") for layer in (proposed, -1)]
     return {
         "geometry_layer": proposed,
         "geometry_cer": scores[proposed],
@@ -40,6 +41,7 @@ def _proposal(record: Json) -> Json:
         "reduction_low": low,
         "reduction_high": high,
         "held": found.get("held"),
+        "converged": None if None in heads else all(heads),
         "selected_layer": record["selected_layer"],
         "selected_cer": record["score"],
     }
