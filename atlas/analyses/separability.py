@@ -41,6 +41,8 @@ def fisher_signal(vectors: NDArray, classes: NDArray, ridge: float) -> float:
 
 def target_subspace(vectors: NDArray, targets: NDArray) -> NDArray[np.float64]:
     """Return (rank, width) orthonormal rows that span the targets' centred means."""
+    if np.ptp(targets) == 0:  # the one mean would differ from zero only by rounding
+        return np.zeros((0, vectors.shape[1]))
     _, sizes, axes = np.linalg.svd(between_scatter_root(vectors, targets), full_matrices=False)
     return axes[sizes > 1e-7 * sizes.max()]
 
@@ -49,13 +51,14 @@ def alignment(vectors: NDArray, classes: NDArray, subspace: NDArray) -> float | 
     """Return the share of the between-class scatter that lies in the subspace."""
     root = between_scatter_root(vectors, classes)
     whole = (root**2).sum()
-    return float(((root @ subspace.T) ** 2).sum() / whole) if whole > 0 else None
+    return float(((root @ subspace.T) ** 2).sum() / whole) if whole > 0 and len(subspace) else None
 
 
 def proxy_units(vectors: NDArray, count: int, seed: int) -> NDArray[np.intp]:
     """Cluster clips, without labels, to stand in for the targets of the encoder's objective."""
     x = StandardScaler().fit_transform(vectors.astype(np.float64))
-    return KMeans(max(2, min(count, len(x) // 5)), n_init=3, random_state=seed).fit_predict(x)
+    count = min(max(2, min(count, len(x) // 5)), len(np.unique(vectors, axis=0)))
+    return KMeans(count, n_init=3, random_state=seed).fit_predict(x)
 
 
 def measure_separability(

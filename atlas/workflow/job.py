@@ -1,5 +1,7 @@
 """What every job's script does around its stage: keep a log, and explain a failure."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -37,6 +39,8 @@ def job(snakemake: Any) -> Iterator[Events]:
         os.dup2(file.fileno(), 2)
     # A scheduler's time limit then unwinds as Ctrl-C does, and finished clips reach the cache.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Python's last search for garbage, among the libraries' objects, takes a sixth of a short job.
+    atexit.register(gc.freeze)
     events.send("start", job=name, log=str(log))
     try:
         yield events

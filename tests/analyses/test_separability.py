@@ -91,3 +91,11 @@ def test_alignment_is_at_chance_when_either_side_means_nothing(meaningless):
         (row,) = measure_separability(layers, classes, targets, 0.1, seed)
         excesses.append(row.alignment - row.alignment_chance)
     assert np.mean(excesses) == pytest.approx(0, abs=0.04)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_last_layer_gives_no_units_and_so_no_alignment():
+    units = proxy_units(np.full((20, 4), 0.1, np.float32), 4, 0)
+    layers = [np.random.default_rng(0).normal(size=(20, 4))]
+    (row,) = measure_separability(layers, np.arange(20) % 2, units, 0.1, 0)
+    assert (len(set(units)), row.alignment, row.alignment_chance) == (1, None, None)
