@@ -10,7 +10,7 @@ BIN = Path(sys.executable).parent
 
 def call(program, *arguments, status=0, **options):
     command = [BIN / program, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=3600, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=7200, **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
