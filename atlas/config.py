@@ -138,6 +138,7 @@ class DatasetConfig(Section):
 
 class ExtractionConfig(Section):
     batch_seconds: float | None = Field(default=None, gt=0)
+    shard_clips: Count = 20_000
 
 
 class ProbeConfig(Section):

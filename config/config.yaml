@@ -34,6 +34,7 @@ layers: [selected, final]
 
 extraction:
   batch_seconds: null   # of audio in one batch; null is 40 on a processor and 240 on a GPU
+  shard_clips: 20000    # a corpus of more clips is extracted in shards, by separate jobs
 
 probe:
   c: 1.0     # the inverse strength of the logistic regression's penalty

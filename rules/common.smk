@@ -7,7 +7,7 @@ with explained():
 settings = plan.config
 
 # Scripts read these from the config. They change no result, and as params they would force reruns.
-config.update(cache=plan.cache, extraction=settings.extraction.model_dump())
+config.update(cache=plan.cache, extraction={"batch_seconds": settings.extraction.batch_seconds})
 
 # Files of the speech rules that earlier rules read. Snakemake deletes a job's outputs before it
 # runs, so only the frame store's list of parts is declared, and the parts survive.
