@@ -37,6 +37,7 @@ rule select:
         files_of(plan.cells, outputs(SELECTION)),
         SPEECH,
         audited(outputs(STUDY)),
+        state_disk,
 
 
 rule audit:
@@ -45,7 +46,10 @@ rule audit:
     input:
         files_of(plan.cells, outputs(SELECTION + STUDY)),
         SPEECH,
+        state_disk,
 
 
 onstart:
-    plan.lock()
+    with explained():
+        config["cards"] = host.share_cards()
+        plan.start(workflow.dag_settings.targets)

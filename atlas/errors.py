@@ -1,7 +1,14 @@
 """The errors that users see without a traceback."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+NO_CARD = (
+    "PyTorch finds no CUDA device. Run on the processor with --profile cpu "
+    "(profiles/cpu in Snakemake, device='cpu' in Python)."
+)
 
 
 class InputError(ValueError):
@@ -26,10 +33,25 @@ def examples(items: Iterable[str], most: int = 3) -> str:
     return ", ".join(items[:most]) + rest
 
 
+def tells_of_full_disk(text: str) -> bool:
+    """Libraries pass the system's words on in errors of their own."""
+    return any(os.strerror(code) in text for code in (errno.ENOSPC, errno.EDQUOT))
+
+
+def full_disk(place: object) -> str:
+    return (
+        f"The disk or quota of {place} is full. Make room and run the same command, which goes on "
+        "from here."
+    )
+
+
 def explain(error: Exception) -> tuple[str, int]:
     """Return an error's cause in a line, and the exit status that goes with it."""
     if isinstance(error, InputError | RunError):
         return str(error), 2 if isinstance(error, InputError) else 1
+    if tells_of_full_disk(str(error)):
+        file = getattr(error, "filename", None)
+        return full_disk(os.path.abspath(os.path.dirname(file)) if file else "the output"), 1
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}.", 1
     return f"{type(error).__name__}: {' '.join(str(error).split())[:500].rstrip('.')}.", 1

@@ -31,6 +31,9 @@ def publish(path: StrPath) -> Iterator[Path]:
         if draft.is_dir() and path.exists():
             path.rename(old)  # deleted in place, it would be half there for a while
         draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a failed write names no file
+        raise
     finally:
         if old.exists() and not path.exists():
             old.rename(path)

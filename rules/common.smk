@@ -1,10 +1,14 @@
 from atlas.config import ROLES
 from atlas.stages import VERSIONS
+from atlas.workflow.cards import Host
+from atlas.workflow.disk import note_disk
+from atlas.workflow.needs import Needs
 from atlas.workflow.plan import Plan, explained
 
 with explained():
-    plan = Plan(config, workflow.configfiles)
-settings = plan.config
+    plan = Plan(config, workflow.configfiles, workflow.is_main_process)
+settings, survey, host = plan.config, plan.survey, Host(workflow)
+needs = Needs(plan, host)
 
 # Scripts read these from the config. They change no result, and as params they would force reruns.
 config.update(cache=plan.cache, extraction={"batch_seconds": settings.extraction.batch_seconds})
@@ -18,6 +22,8 @@ RECOGNITION = "metrics/{encoder}/{dataset}/recognition.json"
 wildcard_constraints:
     encoder="[^/]+",
     dataset="[^/]+",
+    shard="[0-9]+",
+    shards="[0-9]+",
     layer="|".join(["[0-9]+", *ROLES]),
 
 
@@ -46,10 +52,7 @@ def outputs(names):
 
 
 def audited_cells(wildcards):
-    """Return those that share the job's wildcards.
-
-    Only the main process knows the targets, so every rule that depends on this is a local rule.
-    """
+    """Return those that share the job's wildcards."""
     cells = plan.audited(workflow.dag_settings.targets)
     return [
         (e, d)
@@ -61,3 +64,10 @@ def audited_cells(wildcards):
 def audited(patterns):
     """Return an input function: the files of the audited cells that share the job's wildcards."""
     return lambda wildcards: files_of(audited_cells(wildcards), patterns)
+
+
+def state_disk(wildcards):
+    """An input function with no files: Snakemake has no other hook in a dry run."""
+    if workflow.dryrun:
+        note_disk(plan, plan.audited(workflow.dag_settings.targets))
+    return []

@@ -19,15 +19,15 @@ rule baseline:
         "logs/baseline/{dataset}.log",
     benchmark:
         "timings/baseline/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=2000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
 
 rule similarity:
-    localrule: True
     input:
         stores=audited(rules.extract.output),
         probes=audited(rules.probes.output),
@@ -43,9 +43,10 @@ rule similarity:
         "logs/similarity/{dataset}.log",
     benchmark:
         "timings/similarity/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=8000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -64,9 +65,10 @@ rule regime:
         "logs/regime/{encoder}.log",
     benchmark:
         "timings/regime/{encoder}.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -85,9 +87,10 @@ rule transfer:
         "logs/transfer/{encoder}.log",
     benchmark:
         "timings/transfer/{encoder}.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -107,9 +110,10 @@ rule depths:
         "logs/depths/{encoder}.log",
     benchmark:
         "timings/depths/{encoder}.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -126,8 +130,9 @@ rule selector_summary:
         "logs/selector_summary.log",
     benchmark:
         "timings/selector_summary.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"

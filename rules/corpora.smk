@@ -7,7 +7,7 @@ rule clips:
     params:
         version=VERSIONS["clips"],
         dataset=lambda w: plan.datasets[w.dataset].model_dump(exclude_none=True),
-        audio=lambda w: plan.audio[w.dataset],
+        audio=lambda w: survey.audio[w.dataset],
         max_skipped=settings.max_skipped,
         test_fraction=settings.test_fraction,
         seed=settings.seed,
@@ -17,9 +17,9 @@ rule clips:
         skipped="datasets/{dataset}/skipped.csv",
     benchmark:
         "timings/clips/{dataset}.tsv"
-    threads: 8
+    threads: needs.cpu_threads
     resources:
-        mem_mb=2000,
-        runtime=120,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/clips.py"

@@ -15,9 +15,10 @@ rule cka:
         "logs/cka/{encoder}/{dataset}.log",
     benchmark:
         "timings/cka/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -39,9 +40,10 @@ rule separability:
         "logs/separability/{encoder}/{dataset}.log",
     benchmark:
         "timings/separability/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -58,10 +60,10 @@ rule descriptors:
         "logs/descriptors/{dataset}.log",
     benchmark:
         "timings/descriptors/{dataset}.tsv"
-    threads: 8
+    threads: needs.cpu_threads
     resources:
-        mem_mb=4000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/descriptors.py"
 
@@ -79,9 +81,10 @@ rule retention:
         "logs/retention/{encoder}/{dataset}.log",
     benchmark:
         "timings/retention/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -102,9 +105,10 @@ rule selectors:
         "logs/selectors/{encoder}/{dataset}.log",
     benchmark:
         "timings/selectors/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -123,9 +127,10 @@ rule mixture:
         "logs/mixture/{encoder}/{dataset}.log",
     benchmark:
         "timings/mixture/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=8000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -144,11 +149,11 @@ rule cost:
         "logs/cost/{encoder}/{dataset}.log",
     benchmark:
         "timings/cost/{encoder}/{dataset}.tsv"
-    threads: 32  # as extraction has, and so that no other job spoils the timing
+    threads: 32  # so that no other job spoils the timing
     resources:
         gpu=1,
-        mem_mb=8000,
-        runtime=30,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/cost.py"
 
@@ -168,8 +173,9 @@ rule pruning:
         "logs/pruning/{encoder}/{dataset}.log",
     benchmark:
         "timings/pruning/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=2000,
-        runtime=30,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"

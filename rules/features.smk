@@ -26,11 +26,11 @@ rule sae:
         "logs/sae/{encoder}/{dataset}/layer_{layer}.log",
     benchmark:
         "timings/sae/{encoder}/{dataset}/layer_{layer}.tsv"
-    threads: 32
+    threads: needs.gpu_threads
     resources:
         gpu=1,
-        mem_mb=6000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -50,11 +50,11 @@ rule transcoders:
         "logs/transcoders/{encoder}/{dataset}.log",
     benchmark:
         "timings/transcoders/{encoder}/{dataset}.tsv"
-    threads: 32
+    threads: needs.gpu_threads
     resources:
         gpu=1,
-        mem_mb=6000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -72,9 +72,10 @@ rule transcoder:
         "logs/transcoder/{encoder}/{dataset}/layer_{layer}.log",
     benchmark:
         "timings/transcoder/{encoder}/{dataset}/layer_{layer}.tsv"
+    threads: 1
     resources:
-        mem_mb=500,
-        runtime=5,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -94,8 +95,9 @@ rule ablation:
         "logs/ablation/{encoder}/{dataset}/layer_{layer}.log",
     benchmark:
         "timings/ablation/{encoder}/{dataset}/layer_{layer}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=120,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"

@@ -11,7 +11,7 @@ rule corrupt:
     params:
         version=VERSIONS["corrupt"],
         suite=settings.corruptions.model_dump(),
-        noise=plan.noise,
+        noise=survey.noise,
         protocol=settings.protocol,
         seed=settings.seed,
         precision=settings.precision,
@@ -20,11 +20,11 @@ rule corrupt:
         "logs/corrupt/{encoder}/{dataset}.log",
     benchmark:
         "timings/corrupt/{encoder}/{dataset}.tsv"
-    threads: 32
+    threads: needs.gpu_threads
     resources:
         gpu=1,
-        mem_mb=8000,
-        runtime=960,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/corrupt.py"
 
@@ -41,9 +41,10 @@ rule perturbation:
         "logs/perturbation/{encoder}/{dataset}.log",
     benchmark:
         "timings/perturbation/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=120,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -62,9 +63,10 @@ rule feature_drift:
         "logs/feature_drift/{encoder}/{dataset}/layer_{layer}.log",
     benchmark:
         "timings/feature_drift/{encoder}/{dataset}/layer_{layer}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -83,9 +85,10 @@ rule robustness:
         "logs/robustness/{dataset}.log",
     benchmark:
         "timings/robustness/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -108,10 +111,10 @@ rule steering:
         "logs/steering/{encoder}/{dataset}/layer_{layer}.log",
     benchmark:
         "timings/steering/{encoder}/{dataset}/layer_{layer}.tsv"
-    threads: 32
+    threads: needs.gpu_threads
     resources:
         gpu=1,
-        mem_mb=8000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"

@@ -26,9 +26,10 @@ rule risk:
         "logs/risk/{encoder}/{dataset}.log",
     benchmark:
         "timings/risk/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -47,9 +48,10 @@ rule digest:
         "logs/digest/{encoder}/{dataset}.log",
     benchmark:
         "timings/digest/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/depth.py"
 
@@ -71,9 +73,10 @@ rule record:
         "logs/record/{encoder}/{dataset}.log",
     benchmark:
         "timings/record/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=500,
-        runtime=5,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/record.py"
 
@@ -90,9 +93,10 @@ rule figure:
         "logs/figure/{encoder}/{dataset}.log",
     benchmark:
         "timings/figure/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=5,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/figure.py"
 
@@ -111,8 +115,9 @@ rule tables:
         "logs/tables.log",
     benchmark:
         "timings/tables.tsv"
+    threads: 1
     resources:
-        mem_mb=2000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/tables.py"

@@ -11,9 +11,10 @@ rule geometry:
         "logs/geometry/{encoder}/{dataset}.log",
     benchmark:
         "timings/geometry/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/geometry.py"
 
@@ -36,10 +37,10 @@ rule probes:
         "logs/probes/{encoder}/{dataset}.log",
     benchmark:
         "timings/probes/{encoder}/{dataset}.tsv"
-    threads: 8
+    threads: needs.cpu_threads
     resources:
-        mem_mb=8000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/probes.py"
 
@@ -62,8 +63,9 @@ rule selection:
         "logs/selection/{encoder}/{dataset}.log",
     benchmark:
         "timings/selection/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/selection.py"

@@ -25,11 +25,11 @@ rule frames:
         "logs/frames/{encoder}/{dataset}.log",
     benchmark:
         "timings/frames/{encoder}/{dataset}.tsv"
-    threads: 32
+    threads: needs.gpu_threads
     resources:
         gpu=1,
-        mem_mb=8000,
-        runtime=480,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/frames.py"
 
@@ -52,10 +52,11 @@ rule asr:
         "logs/asr/{encoder}/{dataset}/layer_{layer}.log",
     benchmark:
         "timings/asr/{encoder}/{dataset}/layer_{layer}.tsv"
+    threads: 1
     resources:
         gpu=1,
-        mem_mb=3000,
-        runtime=240,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -77,9 +78,10 @@ rule recognition:
         "logs/recognition/{encoder}/{dataset}.log",
     benchmark:
         "timings/recognition/{encoder}/{dataset}.tsv"
+    threads: 1
     resources:
-        mem_mb=2000,
-        runtime=30,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/layer.py"
 
@@ -97,8 +99,9 @@ rule speech_tables:
         "logs/speech_tables.log",
     benchmark:
         "timings/speech_tables.tsv"
+    threads: 1
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=needs.memory,
+        runtime=needs.minutes,
     script:
         "../workflow_scripts/speech_tables.py"

@@ -20,8 +20,10 @@ from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, read_json
 from atlas.report.progress import Display, plain_console, printable
 from atlas.report.terminal import show_record
-from atlas.workflow.plan import Cell, check_output, take_lock
+from atlas.workflow.guard import take_lock, wait_for_stopping
+from atlas.workflow.plan import check_output
 from atlas.workflow.runner import find_profile, run_workflow
+from atlas.workflow.survey import Cell
 
 TARGETS = ("select", "audit")
 # With these, what Snakemake prints is the answer, and no job runs.
@@ -35,6 +37,8 @@ def add(target: str, request: Request, profile: str | None, dry_run: bool, as_js
     file = output / "config.yaml"
     _check(merge(request, file))  # a mistake then leaves no trace in DIR
     with take_lock(output, "command"):
+        if not dry_run:
+            wait_for_stopping(output)
         merged = merge(request, file)
         asked = [(encoder, merged.dataset) for encoder in merged.encoders]
         cells = list(dict.fromkeys([*asked, *finished_cells(merged, output)]))
@@ -72,6 +76,8 @@ def run(
     config = parse_config(given, configfile)
     output = check_output(config, configfile)
     arguments = [*snakemake_arguments, *(["--dry-run"] if dry_run else [])]
+    if output.exists() and not REPORTING_FLAGS.intersection(arguments):
+        wait_for_stopping(output)
     before = stored_settings(output)
     done = run_workflow(given, output, find_profile(profile), [target, *arguments])
     if REPORTING_FLAGS.intersection(arguments) or not done.plan:

@@ -14,7 +14,8 @@ from atlas.errors import InputError
 from atlas.files import Json, read_json
 from atlas.report.progress import Display
 from atlas.stages.clips import list_dataset
-from atlas.workflow.plan import Cell, audit_file
+from atlas.workflow.plan import audit_file
+from atlas.workflow.survey import Cell
 
 
 def record_file(cell: Cell) -> Path:
@@ -37,7 +38,11 @@ def finished_cells(merged: Merged, output: Path) -> list[Cell]:
         return True
 
     encoders = [e.name for e in config.encoders if usable(e.name, partial(signature, e.checkpoint))]
-    datasets = [d.name for d in config.datasets if usable(d.name, partial(list_dataset, d))]
+    datasets = [
+        d.name
+        for d in config.datasets  # the one asked for has been listed already
+        if d.name == merged.dataset or usable(d.name, partial(list_dataset, d))
+    ]
     cells = product(encoders, datasets)
     return [c for c in cells if any((output / f(c)).exists() for f in (record_file, audit_file))]
 

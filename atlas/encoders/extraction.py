@@ -80,6 +80,7 @@ def by_clip(
 ) -> Iterator[list[tuple[float, Result]]]:
     """Yield, for each source, every window's share of its length and what `run` gave for it."""
     budget, results = batch_seconds or BATCH_SECONDS[encoder.device.type], []
+    run = _within_memory(run, budget)
     with exact_float32():
         for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
             with torch.inference_mode(), torch.autocast(encoder.device.type, enabled=False):
@@ -89,6 +90,30 @@ def by_clip(
                 if window.last:
                     yield results
                     results = []
+
+
+def _within_memory(
+    run: Callable[[list[Window]], Sequence[Result]], seconds: float
+) -> Callable[[list[Window]], Sequence[Result]]:
+    """Halve the batches, from then on, whenever the device runs out of memory."""
+
+    def in_parts(batch: list[Window]) -> list[Result]:
+        nonlocal seconds
+        results: list[Result] = []
+        while rest := batch[len(results) :]:
+            part = next(_batches(rest, seconds))
+            try:
+                results += run(part)
+            except torch.OutOfMemoryError as error:
+                if len(part) == 1:
+                    raise RunError(
+                        f"The GPU has too little memory for even one window of {part[0].name}. "
+                        "End what else uses the card, or run with --profile cpu."
+                    ) from error
+                seconds = sum(window.cost for window in part) / 2
+        return results
+
+    return in_parts
 
 
 def mean_by_length(windows: Sequence[tuple[float, Vectors]]) -> Vectors:

@@ -106,13 +106,19 @@ def make_store(
 ) -> None:
     """`title` names the encoder and the dataset in messages. `extraction` is for `Extractor`."""
     extractor, rows = Extractor(**extraction), read_clips(clips)
+    extractor.write(store, fill_cache(title, extractor, rows, reporter), rows)
+
+
+def fill_cache(
+    title: str, extractor: Extractor, rows: Sequence[Clip], reporter: Reporter
+) -> ClipCache:
     cached = extractor.cache([clip.sha256 for clip in rows])
     if served := sum(clip.sha256 in cached for clip in rows):
         reporter.note(f"{title}: {served} of {len(rows)} clips are in the cache.")
     if (missing := uncached(cached, rows)) and extractor.settings["whisper_window"] == "padded":
         _suggest_trimming(title, extractor.encoder, missing, reporter)
     extractor.fill(cached, rows, partial(reporter.progress, f"Extracting {title}"))
-    extractor.write(store, cached, rows)
+    return cached
 
 
 def _suggest_trimming(

@@ -7,6 +7,7 @@ event, and the command line follows the file. Without the variable, jobs speak f
 import json
 import os
 import time
+from contextlib import suppress
 from typing import Any, TextIO
 
 from atlas.report.progress import Display
@@ -35,11 +36,12 @@ class Events:
         else:
             self.display.note(text)
 
-    def failure(self, text: str, status: int) -> None:
+    def failure(self, text: str, status: int, job: str = "") -> None:
+        self.send("failure", text=text, status=status, job=job)
         self.display.note(f"Error: {text}")
-        self.send("failure", text=text, status=status)
 
     def send(self, kind: str, **fields: Any) -> None:
         if self.path:
-            with open(self.path, "ab", buffering=0) as file:
+            # A full disk is reported by the write that matters.
+            with suppress(OSError), open(self.path, "ab", buffering=0) as file:
                 file.write(json.dumps({"kind": kind, **fields}).encode() + b"\n")

@@ -7,19 +7,22 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from atlas.errors import explain
+from atlas.errors import explain, tells_of_full_disk
+from atlas.workflow.cards import free_card
 from atlas.workflow.events import Events
+from atlas.workflow.guard import admitted
 
 
 def title(snakemake: Any) -> str:
     """Name a job's cell, as in 'whisper-tiny on esc10' or 'whisper-tiny on esc10, layer 3'."""
     names = dict(snakemake.wildcards.items())
     layer = f", layer {names.pop('layer')}" if "layer" in names else ""
-    return " on ".join(names.values()) + layer
+    shard = f", shard {names.pop('shard')} of {names.pop('shards')}" if "shard" in names else ""
+    return " on ".join(names.values()) + layer + shard
 
 
 def machine(snakemake: Any) -> dict[str, Any]:
@@ -43,16 +46,19 @@ def job(snakemake: Any) -> Iterator[Events]:
     atexit.register(gc.freeze)
     events.send("start", job=name, log=str(log))
     try:
-        yield events
+        cards = snakemake.resources.get("gpu") and snakemake.config.get("cards")
+        with admitted(), free_card(cards) if cards else nullcontext():
+            yield events
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        traceback.print_exc()
+        with suppress(OSError):  # the disk may be full
+            traceback.print_exc()
         text, status = explain(error)
-        if status != 2:
+        if status != 2 and not tells_of_full_disk(str(error)):
             text = f"{name} failed: {text} Its log is {log}"
-        elif len(snakemake.wildcards) > 1:  # the cell may not be one that the command named
+        elif status == 2 and len(snakemake.wildcards) > 1:  # the command may not name the cell
             text = f"{title(snakemake)}: {text}"
-        events.failure(text, status)
+        events.failure(text, status, name)
         sys.exit(status)
     events.send("end", job=name)

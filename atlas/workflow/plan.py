@@ -1,35 +1,25 @@
 """What the Snakefile knows before any job runs. It imports neither torch nor transformers."""
 
 import json
+import math
 import os
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
-
-from atlas.config import (
-    Config,
-    CorruptionsConfig,
-    EncoderConfig,
-    absolute,
-    parse_config,
-    read_config,
-)
-from atlas.corpora.folders import audio_files
-from atlas.encoders.checkpoints import family_of, final_layer, signature
-from atlas.encoders.families import ADAPTERS, CLAP
-from atlas.encoders.presets import PRESETS, locate
+from atlas.config import Config, absolute, parse_config, read_config
+from atlas.encoders.presets import locate
 from atlas.errors import InputError, RunError, explain
-from atlas.files import Json, StrPath, file_states
-from atlas.stages.clips import list_dataset
+from atlas.files import Json, StrPath
 from atlas.workflow.events import Events
+from atlas.workflow.guard import current_ticket, follow_command, last_run, take_over
+from atlas.workflow.sizes import Size
+from atlas.workflow.survey import Cell, Survey, take_survey
 
 CELLS_VARIABLE = "AUDIO_ATLAS_CELLS"
-
-Cell = tuple[str, str]  # an encoder's name and a dataset's
 
 
 def audit_file(cell: Cell) -> Path:
@@ -45,16 +35,6 @@ def explained() -> Iterator[None]:
         text, status = explain(error)
         Events(sys.stderr).failure(text, status)
         sys.exit(status)
-
-
-def take_lock(output: Path, name: str) -> AcquireReturnProxy:
-    """Lock a results folder. The system frees the lock when its owner ends, even by a kill."""
-    path = output / ".snakemake" / f"{name}.lock"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        return FileLock(path, blocking=False, thread_local=False).acquire()
-    except Timeout:
-        raise RunError(f"Another run is working in {output}. Wait for it to end.") from None
 
 
 def check_output(config: Config, source: StrPath) -> Path:
@@ -83,98 +63,82 @@ def _memory(folder: Path) -> str:
     return f"{folder.name}/{file.name}"
 
 
-def _noise(corruptions: CorruptionsConfig) -> str:
-    """Make the path of the user's noise whole, and return a signature of its files."""
-    if not corruptions.noise_folder:
-        return ""
-    corruptions.noise_folder = folder = absolute(corruptions.noise_folder)
-    if not (os.path.isdir(folder) and (files := list(audio_files(Path(folder))))):
-        raise InputError(f"corruptions.noise_folder: {folder} is not a folder with audio in it.")
-    return file_states(files)
-
-
-def _check_frames(encoder: EncoderConfig, dataset: str) -> None:
-    presets = [name for name, source in PRESETS.items() if source == encoder.checkpoint]
-    if presets:
-        clap = presets[0].startswith("clap")
-    else:
-        clap = ADAPTERS[family_of(encoder.checkpoint, encoder.revision)] == CLAP
-    if clap:
-        raise InputError(
-            f"{encoder.name} cannot be used to transcribe {dataset}. CLAP's layers are maps of "
-            "time and frequency with too few steps a second to spell speech. Use another encoder."
-        )
-
-
 class Plan:
     """A valid config with absolute paths, and a signature of each input that changes with it."""
 
-    def __init__(self, given: Json, files: Sequence[StrPath] = ()) -> None:
-        """given: Snakemake's merged config. files: its config files, for a stricter reading."""
+    def __init__(self, given: Json, files: Sequence[StrPath] = (), main: bool = True) -> None:
+        """given: Snakemake's merged config. files: its config files, for a stricter reading.
+
+        main: false in a job that parses the Snakefile again, as on a cluster.
+        """
+        follow_command()
         for file in files:
             read_config(file)
         source = ", ".join(map(str, files)) or "The file given with --configfile"
         self.config = config = parse_config(given, source)
         self.output = str(check_output(config, source))
         self.cache = absolute(config.cache or Path(self.output, "cache"))
-        self.encoders, self.datasets = {}, {}
-        self.weights, self.audio = {}, {}
-        self.layers: dict[str, Sequence[int | str]] = {}
-        self.heads: dict[str, list[str]] = {}  # the layers that get one, for speech
+        self.encoders = {encoder.name: encoder for encoder in config.encoders}
+        self.datasets = {dataset.name: dataset for dataset in config.datasets}
         for encoder in config.encoders:
             encoder.checkpoint = locate(encoder.checkpoint)
-            self.encoders[encoder.name] = encoder
-            self.weights[encoder.name] = signature(encoder.checkpoint)
-            self.layers[encoder.name] = config.layers
-            if config.layers == "all":
-                last = final_layer(encoder.checkpoint, encoder.revision)
-                self.layers[encoder.name] = range(last + 1)
-            roles = () if config.layers == "all" else ("geometry", "middle", "final")
-            numbers = [n for n in self.layers[encoder.name] if isinstance(n, int)]
-            self.heads[encoder.name] = [*roles, *map(str, sorted(set(numbers)))]
-        self.noise = _noise(config.corruptions)
-        if gone := [d for d in config.datasets if not os.path.exists(absolute(d.path))]:
-            raise InputError(
-                " ".join(
-                    f"The corpus '{d.name}' is missing: {absolute(d.path)} does not exist."
-                    for d in gone
-                )
-                + f" Put the audio there, or change {source}. docs/paper.md says where the "
-                "papers' corpora come from."
-            )
-        spoken = {}  # of each dataset of speech, whether it has transcripts
         for dataset in config.datasets:
             dataset.path = absolute(dataset.path)
-            self.datasets[dataset.name] = dataset
-            listing = list_dataset(dataset)
-            self.audio[dataset.name] = listing.signature()
-            if listing.task == "transcribe":
-                spoken[dataset.name] = any(entry.transcript for entry in listing.entries)
+        if noise := config.corruptions.noise_folder:
+            config.corruptions.noise_folder = absolute(noise)
+
+        self._ticket = None if main else current_ticket()
+        self.survey = survey = Survey.load(self._ticket) if self._ticket else self._survey(source)
+        self.cells = survey.cells
+        self.transcribed = [cell for cell in self.cells if survey.sizes[cell[1]].transcribed]
+        self.layers: dict[str, Sequence[int | str]] = {}
+        self.heads: dict[str, list[str]] = {}  # the layers that get one, for speech
+        for name in self.encoders:
+            if config.layers == "all":
+                self.layers[name], roles = range(survey.final_layers[name] + 1), []
+            else:
+                self.layers[name], roles = config.layers, ["geometry", "middle", "final"]
+            numbers = [n for n in self.layers[name] if isinstance(n, int)]
+            self.heads[name] = [*roles, *map(str, sorted(set(numbers)))]
+        self.memory = _memory(Path(self.output, ".snakemake"))
+        self._after = last_run(Path(self.output)) if main else None
+
+    def _survey(self, source: str) -> Survey:
         # The command line names some cells of the grid, and those of them to audit.
         asked = json.loads(os.environ.get(CELLS_VARIABLE, "{}"))
-        grid = product(self.encoders, self.datasets)
-        self.cells: list[Cell] = [(e, d) for e, d in asked.get("cells", grid)]
-        for name, corpus in self.cells:
-            if corpus in spoken:
-                _check_frames(self.encoders[name], corpus)
-        self.transcribed = [cell for cell in self.cells if spoken.get(cell[1])]
-        self._audited = [
+        cells = [(e, d) for e, d in asked.get("cells", product(self.encoders, self.datasets))]
+        audited = [
             cell
-            for cell in self.cells
+            for cell in cells
             if list(cell) in asked.get("audit", ()) or Path(self.output, audit_file(cell)).exists()
         ]
-        self.memory = _memory(Path(self.output, ".snakemake"))
-        Events(sys.stderr).send("plan", output=self.output, cells=self.cells)
+        survey = take_survey(self.config, source, cells, audited)
+        Events(sys.stderr).send("plan", output=self.output, cells=cells)
+        return survey
 
     def audited(self, targets: Collection[str]) -> list[Cell]:
         """Return the cells of the depth study: those asked for, and those audited before."""
+        if self._ticket:  # a job on a cluster is not told the run's targets
+            return self.survey.audited
         across = any(
             target.startswith(("tables", "comparisons")) and "tables/asr" not in target
             for target in targets
         )
-        whole = not targets or "audit" in targets or (across and not self._audited)
-        return self.cells if whole else self._audited
+        whole = not targets or "audit" in targets or (across and not self.survey.audited)
+        return self.cells if whole else self.survey.audited
 
-    def lock(self) -> None:
-        with explained():
-            self._lock = take_lock(Path(self.output), "workflow")
+    def shards(self, dataset: str) -> int:
+        """Return how many jobs share the extraction, or 0 if the store's own job does it."""
+        count = math.ceil(self.survey.sizes[dataset].clips / self.config.extraction.shard_clips)
+        return count if count > 1 else 0
+
+    def corrupted_clips(self, size: Size) -> float:
+        """Return about how many clips all the corruptions make together."""
+        suite = self.config.corruptions
+        count = sum(len(levels) for _, levels in suite if isinstance(levels, list))
+        count += len(suite.noise) if suite.noise_folder else 0
+        return count * min(size.clips, size.clips * self.config.test_fraction + suite.sample)
+
+    def start(self, targets: Collection[str]) -> None:
+        ticket = take_over(Path(self.output), Path(self.cache), self._after)
+        replace(self.survey, audited=self.audited(targets)).save(ticket)

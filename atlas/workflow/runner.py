@@ -10,20 +10,24 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 
-from atlas.errors import InputError, RunError, did_you_mean
+from atlas.errors import InputError, RunError, did_you_mean, full_disk, tells_of_full_disk
 from atlas.files import Json
 from atlas.report.progress import Display
 from atlas.workflow.events import EVENTS_VARIABLE
+from atlas.workflow.guard import LIFELINE_VARIABLE
 from atlas.workflow.plan import CELLS_VARIABLE
 
 POLL_SECONDS = 0.1
 LOG_TAIL = 12  # lines
+FULL_BYTES = 100_000  # with less room than this, not even the cause may have been written
 
 
 def workflow_folder() -> Path:
@@ -68,6 +72,7 @@ class Run:
                 self.plan = event
             case "start":
                 self.running[event["job"]] = event["log"]
+                self.failures = [f for f in self.failures if f["job"] != event["job"]]  # a retry
             case "end":
                 self.running.pop(event["job"], None)
             case "progress":
@@ -100,6 +105,7 @@ def run_workflow(
         chatter.write(os.fsencode(f"\n$ {shlex.join(command)}\n"))
         chatter.flush()
         start, run = chatter.tell(), Run()
+        lifeline, held = os.pipe()
         process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -109,17 +115,23 @@ def run_workflow(
                 **os.environ,
                 EVENTS_VARIABLE: str(events),
                 CELLS_VARIABLE: json.dumps(cells or {}),
+                LIFELINE_VARIABLE: str(lifeline),
             },
             process_group=0,
+            pass_fds=[lifeline],
+            # A shell starts a command in the background with this signal ignored.
+            preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
         )
+        os.close(lifeline)
         try:
             with Display() as display:
                 for event in _follow(events, process):
                     run.hear(event, display)
         finally:
-            if process.poll() is None:  # interrupted: the jobs save what they have, and end
+            with suppress(ProcessLookupError):  # any jobs that are left save their work, and end
                 os.killpg(process.pid, signal.SIGINT)
-                process.wait()
+            process.wait()
+            os.close(held)
     with log.open("rb") as file:
         file.seek(start)
         run.printed = file.read().decode(errors="replace")
@@ -136,7 +148,9 @@ def _follow(events: Path, process: subprocess.Popen) -> Iterator[Json]:
             time.sleep(POLL_SECONDS)
             ended = process.poll() is not None
             *lines, rest = (rest + file.read()).split(b"\n")
-            yield from map(json.loads, lines)
+            for line in lines:
+                with suppress(ValueError):  # torn by a full disk, or by writers on two hosts
+                    yield json.loads(line)
 
 
 def _cause(run: Run, log: Path) -> Exception:
@@ -144,11 +158,18 @@ def _cause(run: Run, log: Path) -> Exception:
         text = "\n".join(dict.fromkeys(failure["text"] for failure in run.failures))
         wrong_input = all(failure["status"] == 2 for failure in run.failures)
         return InputError(text) if wrong_input else RunError(text)
+    if tells_of_full_disk(run.printed) or shutil.disk_usage(log).free < FULL_BYTES:
+        return RunError(full_disk(log.parents[1]))
     for name, job_log in run.running.items():
         return RunError(
-            f"{name} was killed, most often for lack of memory. Run this again to go on from "
-            f"the cache; a smaller extraction.batch_seconds needs less. Its log is {job_log}"
+            f"{name} was killed, most often for lack of memory, or on a cluster of time. Run this "
+            "again to go on from the cache; a smaller extraction.batch_seconds needs less memory. "
+            f"Its log is {job_log}"
         )
+    if refused := re.search(
+        r"SLURM sbatch failed\. The error message was '(.*?)'\.\n", run.printed, re.S
+    ):
+        return RunError(f"SLURM refused a job: {' '.join(refused[1].split())}. The log is {log}")
     if failed := re.search(r"^Error in rule (\w+):", run.printed, re.MULTILINE):
         # It ended before it could speak for itself, while it was importing.
         raised = re.search(r"^Traceback .*?^(\w[^\n]*)", run.printed, re.MULTILINE | re.DOTALL)

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from atlas.workflow.plan import take_lock
+from atlas.workflow.guard import take_lock
 from tests.workflow.programs import BIN, REPOSITORY, atlas, call
 
 

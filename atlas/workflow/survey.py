@@ -1,0 +1,92 @@
+"""What planning learns from the corpora and checkpoints.
+
+A job on a cluster parses the Snakefile again. It reads the submitting host's survey, and so lists
+no corpus, needs no network, and sees the plan as it was when the run began.
+"""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from atlas.config import Config, CorruptionsConfig, EncoderConfig
+from atlas.corpora.folders import audio_files
+from atlas.encoders.checkpoints import family_of, final_layer, signature
+from atlas.encoders.families import ADAPTERS, CLAP
+from atlas.encoders.presets import PRESETS
+from atlas.errors import InputError
+from atlas.files import file_states
+from atlas.stages.clips import list_dataset
+from atlas.workflow.sizes import Shape, Size, shape_of, size_of
+
+Cell = tuple[str, str]  # an encoder's name and a dataset's
+
+
+@dataclass
+class Survey:
+    cells: list[Cell]
+    audited: list[Cell]  # the cells of the depth study
+    noise: str = ""  # this and the next two are signatures, which change when the files do
+    weights: dict[str, str] = field(default_factory=dict)
+    audio: dict[str, str] = field(default_factory=dict)
+    final_layers: dict[str, int] = field(default_factory=dict)  # only for `layers: all`
+    shapes: dict[str, Shape] = field(default_factory=dict)
+    sizes: dict[str, Size] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Survey":
+        found = json.loads(path.read_text())
+        for key in ("cells", "audited"):
+            found[key] = list(map(tuple, found[key]))
+        for key, kind in (("shapes", Shape), ("sizes", Size)):
+            found[key] = {name: kind(**values) for name, values in found[key].items()}
+        return cls(**found)
+
+
+def take_survey(config: Config, source: str, cells: list[Cell], audited: list[Cell]) -> Survey:
+    """config: with absolute paths. source: names it in an error."""
+    survey = Survey(cells, audited)
+    for encoder in config.encoders:
+        survey.weights[encoder.name] = signature(encoder.checkpoint)
+        survey.shapes[encoder.name] = shape_of(encoder)
+        if config.layers == "all":
+            survey.final_layers[encoder.name] = final_layer(encoder.checkpoint, encoder.revision)
+    survey.noise = _noise(config.corruptions)
+    if gone := [d for d in config.datasets if not os.path.exists(d.path)]:
+        raise InputError(
+            " ".join(f"The corpus '{d.name}' is missing: {d.path} does not exist." for d in gone)
+            + f" Put the audio there, or change {source}. docs/paper.md says where the "
+            "papers' corpora come from."
+        )
+    for dataset in config.datasets:
+        listing = list_dataset(dataset)
+        survey.audio[dataset.name] = listing.signature()
+        survey.sizes[dataset.name] = size_of(listing)
+        for encoder in config.encoders:
+            if listing.task == "transcribe" and (encoder.name, dataset.name) in cells:
+                _check_frames(encoder, dataset.name)
+    return survey
+
+
+def _noise(corruptions: CorruptionsConfig) -> str:
+    if not (folder := corruptions.noise_folder):
+        return ""
+    if not (os.path.isdir(folder) and (files := list(audio_files(Path(folder))))):
+        raise InputError(f"corruptions.noise_folder: {folder} is not a folder with audio in it.")
+    return file_states(files)
+
+
+def _check_frames(encoder: EncoderConfig, dataset: str) -> None:
+    presets = [name for name, source in PRESETS.items() if source == encoder.checkpoint]
+    if presets:
+        clap = presets[0].startswith("clap")
+    else:
+        clap = ADAPTERS[family_of(encoder.checkpoint, encoder.revision)] == CLAP
+    if clap:
+        raise InputError(
+            f"{encoder.name} cannot be used to transcribe {dataset}. CLAP's layers are maps of "
+            "time and frequency with too few steps a second to spell speech. Use another encoder."
+        )
