@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+import os
+import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -20,6 +22,10 @@ BLOCK_SAMPLES = 1 << 16
 RESAMPLER_REACH = 0.25  # seconds read past a crop, so that the crop leaves no edge effect
 LFS_POINTER = b"version https://git-lfs"
 GUESSED_LENGTH = ("mp3", "aac")  # FFmpeg may estimate their length from the first bit rate
+# A program that writes WAV to a pipe cannot know the size, and states one of about 2 or 4 GB.
+STREAMED_BYTES = 1_000_000_000
+MISCOUNTED_BYTES = 64  # some programs count the header among the samples
+MOST_CHUNKS = 32  # before the samples
 TOO_LONG = f"longer than {MAX_SECONDS // 3600} hours; cut it, or set max_seconds"
 
 Wave = NDArray[np.float32]
@@ -34,12 +40,13 @@ class UnreadableClip(InputError):
         self.reason = reason
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class AudioFacts:
     seconds: float  # after the crop
     sha256: str  # of the file
     sound: str  # a hash of the samples after the crop, the same in any lossless format
     silent: bool
+    truncated: bool = False  # a WAV that ends, inside the crop, before its header says
 
 
 def inspect_audio(path: Path, max_seconds: float | None) -> AudioFacts:
@@ -53,7 +60,8 @@ def inspect_audio(path: Path, max_seconds: float | None) -> AudioFacts:
         seconds = count / rate
         silent = silent and not samples.any()
     _check_length(path, seconds)
-    return AudioFacts(seconds, sha256_file(path), sound.hexdigest(), silent)
+    truncated = seconds < (max_seconds or math.inf) and _is_truncated_wav(path)
+    return AudioFacts(seconds, sha256_file(path), sound.hexdigest(), silent, truncated)
 
 
 def load_audio(path: Path, rate: int, max_seconds: float | None = None) -> Wave:
@@ -75,6 +83,19 @@ def resample(blocks: Iterable[Block], rate: int, max_seconds: float | None) -> W
     if stream:
         pieces.append(stream.resample_chunk(pieces[0], last=True))
     return np.concatenate(pieces)[: None if max_seconds is None else round(max_seconds * rate)]
+
+
+def _is_truncated_wav(path: Path) -> bool:
+    """FFmpeg reads such a file to its end without a word, and hides the size that it states."""
+    with open(path, "rb") as file:
+        head = file.read(12)
+        for _ in range(MOST_CHUNKS if (head[:4], head[8:]) == (b"RIFF", b"WAVE") else 0):
+            name, size = struct.unpack("<4sI", file.read(8).ljust(8, b"\0"))
+            if name == b"data":
+                present = os.fstat(file.fileno()).st_size - file.tell()
+                return present + MISCOUNTED_BYTES < size < STREAMED_BYTES
+            file.seek(size + size % 2, os.SEEK_CUR)
+    return False
 
 
 def _check_length(path: Path, seconds: float) -> None:
@@ -126,7 +147,8 @@ def _blocks(path: Path, whole: bool) -> Iterator[Block]:
         if whole and stated > MAX_SECONDS * av.time_base:
             raise UnreadableClip(path, TOO_LONG)
         # Only the sample format changes here. FFmpeg's own downmix would weight the channels.
-        to_float = av.AudioResampler(format="flt", frame_size=BLOCK_SAMPLES)
+        # By default it starts threads for each file, which takes longer than a short clip does.
+        to_float = av.AudioResampler(format="flt", frame_size=BLOCK_SAMPLES, threads=1)
         for frame in chain(container.decode(audio=0), [None]):
             for block in to_float.resample(frame):
                 channels = block.to_ndarray().reshape(block.samples, -1)

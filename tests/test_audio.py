@@ -159,11 +159,21 @@ def test_a_truncated_wav_is_read_as_far_as_it_goes(tmp_path):
     np.testing.assert_allclose(wave, tone(seconds=2)[: len(wave)], atol=1e-4)
 
 
-@pytest.mark.parametrize("size", [2**31 - 2, 2**32 - 1])
+@pytest.mark.parametrize("codec", ["pcm_s16le", "pcm_s24le", "pcm_f32le", "adpcm_ms"])
+def test_a_truncated_wav_is_noticed_unless_the_crop_is_whole(tmp_path, codec):
+    path = encode(tmp_path / "a.wav", tone(seconds=2), codec=codec)
+    assert not inspect_audio(path, None).truncated
+    cut_in_half(path)
+    assert [inspect_audio(path, crop).truncated for crop in (None, 5, 0.5)] == [True, True, False]
+
+
+# A header that counts itself among the samples, then placeholders.
+@pytest.mark.parametrize("size", [RATE + 44, 0x7FFF0000, 0x7FFFF000, 2**31 - 2, 2**31, 2**32 - 1])
 def test_a_streamed_wav_with_a_false_length_is_read(tmp_path, size):
     path = write_wav(tmp_path / "a.wav", tone())
     state_size(path, size)
-    assert inspect_audio(path, None).seconds == 0.5
+    facts = inspect_audio(path, None)
+    assert (facts.seconds, facts.truncated) == (0.5, False)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from atlas.audio import AudioFacts, UnreadableClip, inspect_audio
 from atlas.corpora.clips import Clip
 from atlas.corpora.doubts import find_doubts, find_text_doubts, plain_spelling
-from atlas.corpora.listing import Entry, Listing
+from atlas.corpora.listing import Entry, Listing, check_count
 from atlas.corpora.splits import hold_out, link_units, split_speech
 from atlas.corpora.text import normalise
 from atlas.errors import InputError, examples
 from atlas.limits import MAX_CLASSES, MAX_UTTERANCE_SECONDS
 
 CLIPS_AT_ONCE = 64
+FEWEST_IN_TRAIN = 3
 
 Readable = list[tuple[Entry, AudioFacts]]
 Skipped = list[tuple[str, str]]  # path, reason
@@ -30,6 +31,7 @@ class Corpus:
 def open_clips(
     listing: Listing, threads: int = 1, progress: Callable[[float, float], None] | None = None
 ) -> tuple[Readable, Skipped]:
+    check_count(listing.source, len(listing.entries))
     _check_classes(listing.source, listing.entries)
 
     def attempt(entry: Entry) -> AudioFacts | str:
@@ -51,7 +53,8 @@ def open_clips(
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(listing.entries), CLIPS_AT_ONCE):
             entries = listing.entries[start : start + CLIPS_AT_ONCE]
-            for entry, result in zip(entries, pool.map(attempt, entries), strict=True):
+            results = pool.map(attempt, entries) if threads > 1 else map(attempt, entries)
+            for entry, result in zip(entries, results, strict=True):
                 if isinstance(result, str):
                     skipped.append((str(entry.path), result))
                 else:
@@ -106,9 +109,6 @@ def check_corpus(
                 "name the groups themselves, such as speakers, group by recording instead."
             )
 
-    entries = [replace(entry, split=split) for entry, split in zip(entries, splits, strict=True)]
-    _check_train(listing.source, entries, sounds)
-    warnings += find_doubts(entries, [facts for _, facts in readable])
     clips = [
         Clip(
             clip_id=entry.clip_id,
@@ -116,15 +116,17 @@ def check_corpus(
             label=entry.label,
             transcript=entry.transcript,
             group=entry.group,
-            split=entry.split,
+            split=split,
             seconds=round(facts.seconds, 6),
             sha256=facts.sha256,
             fold=entry.fold,
             unit=unit,
             target=entry.target,
         )
-        for entry, (_, facts), unit in zip(entries, readable, units, strict=True)
+        for (entry, facts), split, unit in zip(readable, splits, units, strict=True)
     ]
+    _check_train(listing, clips, sounds)
+    warnings += find_doubts(clips, [facts for _, facts in readable])
     return Corpus(clips, split_by, warnings)
 
 
@@ -170,11 +172,21 @@ def _check_classes(source: str, entries: Sequence[Entry]) -> None:
         )
 
 
-def _check_train(source: str, entries: Sequence[Entry], sounds: Sequence[str]) -> None:
-    train = [row for row, entry in enumerate(entries) if entry.split == "train"]
-    if len({sounds[row] for row in train}) < 3:
-        raise InputError(f"{source} needs at least three different clips in train.")
-    absent = {entry.label for entry in entries} - {entries[row].label for row in train} - {""}
+def _check_train(listing: Listing, clips: Sequence[Clip], sounds: Sequence[str]) -> None:
+    source, train = listing.source, [row for row, clip in enumerate(clips) if clip.split == "train"]
+    if (different := len({sounds[row] for row in train})) < FEWEST_IN_TRAIN:
+        advice = "Add clips"
+        if held := len(clips) - len(train):
+            advice = f"Validation and test hold {held} of its {len(clips)} clips. {advice}"
+        if listing.task == "transcribe":
+            advice += ", with or without transcripts, to make six or more"
+        if any(entry.split for entry in listing.entries):
+            advice += ", or move some to train"
+        raise InputError(
+            f"{source} needs at least three different clips in train, and has {different}. "
+            f"{advice}."
+        )
+    absent = {clip.label for clip in clips} - {clips[row].label for row in train} - {""}
     if absent:
         raise InputError(
             f"{source}: no train clip has the class {examples(map(repr, sorted(absent)))}. "

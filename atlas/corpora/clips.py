@@ -4,7 +4,9 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter, itemgetter
 from pathlib import Path
+from sys import intern
 
 from atlas.errors import InputError
 from atlas.files import StrPath, publish
@@ -40,24 +42,30 @@ def write_csv(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[obje
 
 
 def write_clips(path: StrPath, clips: Iterable[Clip]) -> None:
-    write_csv(path, COLUMNS, ([getattr(clip, name) for name in COLUMNS] for clip in clips))
+    write_csv(path, COLUMNS, map(attrgetter(*COLUMNS), clips))
 
 
 def read_clips(path: StrPath) -> list[Clip]:
     try:
         with Path(path).open(newline="", encoding="utf-8") as file:
-            clips = [_clip(row) for row in csv.DictReader(file)]
+            rows = csv.reader(file)
+            places = {name: place for place, name in enumerate(next(rows, []))}
+            cells = itemgetter(*(places[name] for name in COLUMNS))
+            clips = [_clip(cells(row)) for row in rows if row]
         if not clips:
             raise ValueError("no clips")
         return clips
-    except (KeyError, TypeError, ValueError, csv.Error) as error:
+    except (LookupError, ValueError, csv.Error) as error:
         raise InputError(f"{path} is damaged ({error!r}). Delete it and run again.") from error
 
 
-def _clip(row: dict[str, str]) -> Clip:
-    text = {name: _unguard(row[name]) for name in COLUMNS}
-    seconds, unit = float(text.pop("seconds")), int(text.pop("unit"))
-    return Clip(**text, seconds=seconds, unit=unit)
+def _clip(cells: Sequence[str]) -> Clip:
+    plain = (_unguard(cell) if cell[:1] == "'" else cell for cell in cells)
+    clip_id, path, label, text, group, split, seconds, sha256, fold, unit, target = plain
+    label, group, split = intern(label), intern(group), intern(split)  # rows share these
+    return Clip(
+        clip_id, path, label, text, group, split, float(seconds), sha256, fold, int(unit), target
+    )
 
 
 def _guard(cell: str) -> str:

@@ -1,15 +1,18 @@
 """Recognising what kind of corpus a path holds."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from atlas.corpora.folders import AUDIO_SUFFIXES, audio_files, list_folder
 from atlas.corpora.layouts import BY_FILE_NAMES, BY_TABLE
-from atlas.corpora.listing import Listing
+from atlas.corpora.listing import Listing, check_count
 from atlas.corpora.speech import common_voice, common_voice_table, fleurs
 from atlas.corpora.tables import list_table
 from atlas.errors import InputError
 from atlas.files import StrPath
+
+NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds the other bytes of a file's name
 
 
 def list_corpus(
@@ -21,9 +24,14 @@ def list_corpus(
         listing = _list(path, label, task, target)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror}.") from error
+    if not listing.entries:
+        raise InputError(f"{path}: no row of its tables names a clip.")
+    check_count(path, len(listing.entries))
     for entry in listing.entries:
-        if any("\udc80" <= letter <= "\udcff" for letter in str(entry.path)):
+        if NOT_UTF8.search(str(entry.path)):
             raise InputError(f"The name {str(entry.path)!a} is not UTF-8. Rename it.")
+        if "\0" in entry.clip_id:
+            raise InputError(f"{path}: its table lists {entry.clip_id!r}, which is not a path.")
     labelled = any(entry.label for entry in listing.entries)
     spoken = any(entry.transcript for entry in listing.entries)
     if labelled and spoken and not (task or label):
@@ -36,7 +44,7 @@ def list_corpus(
     task = task or ("classify" if label else "transcribe" if spoken else listing.task)
     if task == "classify":
         return replace(listing, task=task)
-    entries = [replace(entry, label="") for entry in listing.entries]
+    entries = [replace(entry, label="") if entry.label else entry for entry in listing.entries]
     return replace(listing, entries=entries, task=task, metric="cer", max_seconds=None)
 
 

@@ -1,11 +1,13 @@
 """What a corpus is allowed to hold, but could make a score mislead."""
 
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 from atlas.audio import AudioFacts
+from atlas.corpora.clips import Clip
 from atlas.corpora.listing import Entry
 from atlas.corpora.text import normalise
 from atlas.errors import examples
@@ -16,6 +18,7 @@ PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?
 NO_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 
 
+@lru_cache(4096)
 def plain_spelling(name: str) -> str:
     """Return one form for names that were probably meant as one: Ann and ann, or 7 and 7.0."""
     name = unicodedata.normalize("NFKC", name).casefold()
@@ -25,7 +28,7 @@ def plain_spelling(name: str) -> str:
         return name
 
 
-def find_doubts(entries: Sequence[Entry], facts: Sequence[AudioFacts]) -> list[str]:
+def find_doubts(entries: Sequence[Entry | Clip], facts: Sequence[AudioFacts]) -> list[str]:
     """Return a warning for each kind of doubt about clips that have their splits."""
     sounds = [fact.sound for fact in facts]
     names = [entry.clip_id for entry in entries]
@@ -52,6 +55,9 @@ def find_doubts(entries: Sequence[Entry], facts: Sequence[AudioFacts]) -> list[s
         "Silent clips were kept": [
             name for name, fact in zip(names, facts, strict=True) if fact.silent
         ],
+        "WAV files that end before their headers say were read as far as they go": [
+            name for name, fact in zip(names, facts, strict=True) if fact.truncated
+        ],
     }
     doubts = [f"{doubt}: {examples(cases)}." for doubt, cases in found.items() if cases]
     if len(entries) < FEW_CLIPS:
@@ -76,8 +82,10 @@ def find_text_doubts(entries: Sequence[Entry], sounds: Sequence[str]) -> list[st
 
 def _clashes(keys: Iterable[Hashable], values: Iterable[str]) -> list[list[int]]:
     """For each key that has several values, return the first row of each value."""
-    rows: dict[Hashable, dict[str, int]] = defaultdict(dict)
+    firsts: dict[Hashable, int] = {}
+    clashes: dict[int, dict[str, int]] = {}  # by the key's first row
+    values = list(values)
     for row, (key, value) in enumerate(zip(keys, values, strict=True)):
-        if key and value:
-            rows[key].setdefault(value, row)
-    return [list(firsts.values()) for firsts in rows.values() if len(firsts) > 1]
+        if key and value and values[first := firsts.setdefault(key, row)] != value:
+            clashes.setdefault(first, {values[first]: first}).setdefault(value, row)
+    return [list(clashes[first].values()) for first in sorted(clashes)]

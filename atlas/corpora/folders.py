@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing
+from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing, check_count
 from atlas.errors import InputError
 
 AUDIO_SUFFIXES = frozenset(
@@ -18,16 +18,30 @@ FOLD_FOLDER = re.compile(r"fold[ _-]?\d+", re.IGNORECASE)
 
 def audio_files(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Yield the audio below a folder in sorted order. Links are followed, but not in a circle."""
-    real = folder.resolve()
-    if real in parents:
-        return
-    for item in sorted(os.scandir(folder), key=lambda item: item.name):
-        if item.name.startswith(".") or item.name in LITTER_FOLDERS:
-            continue
-        if item.is_dir():
-            yield from audio_files(folder / item.name, parents | {real})
-        elif os.path.splitext(item.name)[1].lower() in AUDIO_SUFFIXES:
-            yield folder / item.name
+    found: list[tuple[Path, str]] = []  # so that too many are refused before each gets a Path
+
+    def walk(place: Path, above: frozenset[Path]) -> None:
+        if (real := place.resolve()) in above:
+            return
+        kinds, count = {}, len(found)
+        with os.scandir(place) as items:
+            for item in items:
+                if item.name.startswith(".") or item.name in LITTER_FOLDERS:
+                    continue
+                if item.is_dir():
+                    kinds[item.name] = "folder"
+                elif os.path.splitext(item.name)[1].lower() in AUDIO_SUFFIXES:
+                    kinds[item.name] = "clip"
+                    check_count(folder, count := count + 1)
+        for name in sorted(kinds):
+            if kinds[name] == "folder":
+                walk(place / name, above | {real})
+            else:
+                found.append((place, name))
+        check_count(folder, len(found))
+
+    walk(folder, parents)
+    return (place / name for place, name in found)
 
 
 def list_folder(root: Path, files: list[Path], classes: bool = True) -> Listing:
@@ -36,7 +50,8 @@ def list_folder(root: Path, files: list[Path], classes: bool = True) -> Listing:
         raise InputError(
             f"No audio found in {root}. Looked for {' '.join(sorted(AUDIO_SUFFIXES))}."
         )
-    places = [file.relative_to(root).parts for file in files]
+    depth = len(root.parts)
+    places = [file.parts[depth:] for file in files]
     by_split = all(len(parts) > 1 and parts[0].lower() in SPLIT_WORDS for parts in places)
     entries = []
     for file, parts in zip(files, places, strict=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from atlas.corpora.folders import list_folder
 from atlas.corpora.listing import Entry, Listing
-from atlas.corpora.tables import read_table
+from atlas.corpora.tables import read_table, tidy, whole_number
 
 ESC_FOLDER = re.compile(r"\d{3} - .+")
 ESC_CLIP = re.compile(r"(?P<fold>[1-5])-(?P<group>\d+)-[A-Z](-\d+)?")
@@ -22,17 +22,11 @@ def esc50(root: Path, label: str | None) -> Listing | None:
     if not table.is_file():
         return None
     column = (label or "category").casefold()
-    entries = [
-        Entry(
-            clip_id=f"audio/{row['filename']}",
-            path=root / "audio" / row["filename"],
-            label=row[column],
-            group=row["src_file"],
-            split=_esc_split(row["fold"]),
-            fold=row["fold"],
-        )
-        for _, row in read_table(table, ["filename", "fold", "src_file", column])[1]
-    ]
+    entries, audio = [], root / "audio"
+    for _, row in read_table(table, ["filename", "fold", "src_file", column])[1]:
+        name, fold = row["filename"], whole_number(row["fold"])
+        said = tidy(row[column]), "", whole_number(row["src_file"]), _esc_split(fold), fold
+        entries.append(Entry(f"audio/{name}", audio / name, *said))
     return Listing(str(root), "ESC-50", entries, max_seconds=5, official_split=True)
 
 
@@ -44,11 +38,10 @@ def urbansound8k(root: Path, label: str | None) -> Listing | None:
         column = (label or "class").casefold()
         entries = []
         for _, row in read_table(root / table, ["slice_file_name", "fold", "fsid", column])[1]:
-            name = f"{audio}fold{row['fold']}/{row['slice_file_name']}"
-            split = {"9": "validation", "10": "test"}.get(row["fold"], "train")
-            entries.append(
-                Entry(name, root / name, row[column], "", row["fsid"], split, row["fold"])
-            )
+            fold, group = whole_number(row["fold"]), whole_number(row["fsid"])
+            name = f"{audio}fold{fold}/{row['slice_file_name']}"
+            split = {"9": "validation", "10": "test"}.get(fold, "train")
+            entries.append(Entry(name, root / name, tidy(row[column]), "", group, split, fold))
         return Listing(str(root), "UrbanSound8K", entries, max_seconds=5, official_split=True)
     return None
 
@@ -81,7 +74,8 @@ def gtzan(root: Path, files: list[Path]) -> Listing | None:
 
 def crema_d(root: Path, files: list[Path]) -> Listing | None:
     """The repository has each clip as WAV and as MP3. Only the WAV is read."""
-    files = [file for file in files if file.parent == root / "AudioWAV"] or files
+    if (wavs := root / "AudioWAV").is_dir():
+        files = [file for file in files if file.parent == wavs] or files
     named = _all_named(files, CREMA_D_CLIP)
     # CREMA-D's clips sorted into folders of the user's own are class folders, not the corpus.
     if not named or len({file.parent for file in files}) > 1:
@@ -136,8 +130,12 @@ def _id(root: Path, file: Path) -> str:
 
 def _all_named(files: list[Path], pattern: re.Pattern[str]) -> dict[Path, re.Match[str]]:
     """Return every file's match, or nothing if one of them is named otherwise."""
-    named = {file: match for file in files if (match := pattern.fullmatch(file.stem))}
-    return named if len(named) == len(files) else {}
+    named = {}
+    for file in files:
+        if not (match := pattern.fullmatch(file.stem)):
+            return {}
+        named[file] = match
+    return named
 
 
 BY_TABLE: list[Callable[[Path, str | None], Listing | None]] = [esc50, urbansound8k]

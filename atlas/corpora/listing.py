@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atlas.files import file_states, fingerprint
+from atlas.errors import InputError
+from atlas.files import StrPath, file_states, fingerprint
+from atlas.limits import MAX_CLIPS
 
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -40,3 +42,10 @@ class Listing:
     def signature(self) -> str:
         """Return a hash that changes with the list or with any file in it."""
         return fingerprint([repr(self), file_states(entry.path for entry in self.entries)])
+
+
+def check_count(source: StrPath, count: int) -> None:
+    if count > MAX_CLIPS:
+        raise InputError(
+            f"{source} has more clips than the limit of {MAX_CLIPS:,}. List a sample in a table."
+        )

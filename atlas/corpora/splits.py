@@ -19,19 +19,20 @@ def link_units(groups: Sequence[str], sounds: Sequence[str], seed: int) -> list[
     The numbers are a seeded shuffle that depends on the audio alone. So renaming files or
     sorting a table changes no split, and adding clips changes few.
     """
-    first: dict[tuple[str, str], int] = {}
-    links = [
-        (row, first.setdefault((kind, key), row))
-        for kind, keys in (("group", groups), ("sound", sounds))
-        for row, key in enumerate(keys)
-        if key
-    ]
-    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(len(sounds),) * 2)
-    _, components = connected_components(graph, directed=False)
+    rows = np.arange(len(sounds))
+    ends = np.tile(rows, 2), np.concatenate([_first_rows(groups), _first_rows(sounds)])
+    graph = coo_array((np.ones(2 * len(rows)), ends), shape=(len(rows),) * 2)
+    components = connected_components(graph, directed=False)[1].tolist()
     numbers: dict[int, int] = {}
     for row in sorted(range(len(sounds)), key=lambda row: fingerprint([seed, sounds[row]])):
         numbers.setdefault(components[row], len(numbers))
     return [numbers[component] for component in components]
+
+
+def _first_rows(keys: Sequence[str]) -> list[int]:
+    """Return the first row that has each row's key. An empty key is shared with no other row."""
+    first: dict[str, int] = {}
+    return [first.setdefault(key, row) if key else row for row, key in enumerate(keys)]
 
 
 def hold_out(labels: Sequence[str], units: Sequence[int], fraction: float) -> list[str]:
@@ -41,9 +42,9 @@ def hold_out(labels: Sequence[str], units: Sequence[int], fraction: float) -> li
     nearer to their shares, and never if train would lose a class.
     """
     totals = Counter(labels)
-    members: dict[int, Counter[str]] = defaultdict(Counter)
-    for label, unit in zip(labels, units, strict=True):
-        members[unit][label] += 1
+    members: dict[int, dict[str, int]] = defaultdict(dict)
+    for (unit, label), count in Counter(zip(units, labels, strict=True)).items():
+        members[unit][label] = count
     held: Counter[str] = Counter()
     test = set()
 
@@ -63,7 +64,7 @@ def hold_out(labels: Sequence[str], units: Sequence[int], fraction: float) -> li
     if not any(held):
         # Every labelled group is too large for the share, as with two speakers. One is better
         # than no test at all.
-        large = [unit for unit in sorted(members) if members[unit].total() > 1]
+        large = [unit for unit in sorted(members) if sum(members[unit].values()) > 1]
         if usable := [unit for unit in large if any(members[unit]) and allowed(unit)]:
             test.add(min(usable, key=added_error))
     return ["test" if unit in test else "train" for unit in units]

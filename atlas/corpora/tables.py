@@ -1,15 +1,17 @@
 """CSV and TSV tables as people save them."""
 
 import csv
-import io
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
+from operator import eq
 from os.path import lexists, normpath
 from pathlib import Path
 
-from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing
+from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing, check_count
 from atlas.errors import InputError, did_you_mean, examples
 from atlas.limits import MAX_TABLE_BYTES
 
@@ -18,6 +20,8 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # lines; those above the header are a title
 GROUP_LIKE = ("speaker", "actor", "recording", "session", "subject", "patient", "client_id")
 TEXT_LIKE = ("transcript", "sentence", "text")
+FILLED = re.compile(rf'[^\s"{DELIMITERS}]')
+WHOLE_NUMBER = re.compile(r"(\d+)[.,]00?")
 
 Row = dict[str, str]
 
@@ -29,11 +33,11 @@ def list_table(table: Path, label: str | None = None, target: str | None = None)
     required += [_heading(target)] if target else []
     header, rows = read_table(table, required, [*COLUMNS, label_column])
     entries: dict[str, tuple[int, Entry]] = {}
-    repeated = []
+    repeated, folder = [], table.parent
     for line, row in rows:
-        entry = _entry(table, line, row, label_column)
+        entry = _entry(table, folder, line, row, label_column)
         if target:
-            entry = replace(entry, target=_tidy(row[_heading(target)]))
+            entry = replace(entry, target=tidy(row[_heading(target)]))
         first_line, first = entries.setdefault(normpath(entry.path), (line, entry))
         if first_line != line:
             if _claims(first) != _claims(entry):
@@ -77,20 +81,31 @@ def _unread_columns(table: Path, header: list[str], label_column: str) -> list[s
     return warnings
 
 
-def read_text(table: Path) -> str:
+def read_lines(table: Path) -> Iterator[str]:
     if table.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{table} is larger than the limit of {MAX_TABLE_BYTES / 1e6:g} MB.")
     try:
-        return table.read_text(encoding="utf-8-sig")
+        with table.open(encoding="utf-8-sig") as file:
+            yield from file
     except UnicodeDecodeError as error:
         raise InputError(f"{table} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+
+
+def read_text(table: Path) -> str:
+    return "".join(read_lines(table))
+
+
+def check_length(table: Path) -> None:
+    """Refuse too many rows before any is parsed. A title and a header are no rows."""
+    check_count(table, sum(1 for _ in filter(FILLED.search, read_lines(table))) - HEADER_WITHIN)
 
 
 def read_table(
     table: Path, required: Sequence[str], optional: Sequence[str] = (), quoted: bool = True
 ) -> tuple[list[str], Iterator[tuple[int, Row]]]:
     """Return the lower-case header, and each row's line number and stripped cells."""
-    lines = io.StringIO(read_text(table))
+    check_length(table)
+    lines = read_lines(table)
     header_line, delimiter, header = _find_header(table, lines, required[0])
     for name in required:
         if name not in header:
@@ -101,13 +116,19 @@ def read_table(
     return header, _rows(table, lines, header_line, delimiter, header, quoted)
 
 
-def _tidy(cell: str) -> str:
+@lru_cache(4096)  # rows then share one string for each class
+def tidy(cell: str) -> str:
     """Drop the differences that no one can see: kinds of space, padding, composed accents."""
     return " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
 
 
+def whole_number(cell: str) -> str:
+    """Return 5 for the 5.0 that a data frame or a spreadsheet may have made of it."""
+    return match[1] if (match := WHOLE_NUMBER.fullmatch(cell)) else cell
+
+
 def _heading(cell: str) -> str:
-    return _tidy(cell).casefold()
+    return tidy(cell).casefold()
 
 
 def _find_header(table: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
@@ -147,7 +168,8 @@ def _rows(
                     f"put quotes around a cell that holds {delimiter!r}"
                 )
             # Tables that were joined end to end repeat their header.
-            if any(cells) and [_heading(cell) for cell in cells] != header:
+            again = len(cells) == len(header) and all(map(eq, map(_heading, cells), header))
+            if any(cells) and not again:
                 empty = False
                 yield line, dict(zip(header, cells + [""] * len(header), strict=False))
             line = header_line + reader.line_num + 1
@@ -157,18 +179,18 @@ def _rows(
         raise InputError(f"{table} has a header but no rows.")
 
 
-def _entry(table: Path, line: int, row: Row, label_column: str) -> Entry:
+def _entry(table: Path, folder: Path, line: int, row: Row, label_column: str) -> Entry:
     name = row["path"]
     if not name:
         raise InputError(f"{table}, line {line}: the path is empty. Fill it in, or delete the row.")
     if "\0" in name or "\n" in name:
         raise InputError(f"{table}, line {line}: {name!r} is not a path.")
-    if "\\" in name and not lexists(table.parent / name):
+    if "\\" in name and not lexists(folder / name):
         name = name.replace("\\", "/")
-    label = _tidy(row.get(label_column, ""))
+    label = tidy(row.get(label_column, ""))
     # A column that is the label cannot also keep its classes on one side of the split.
     group, split, fold = (
-        _tidy(row.get(column, "")) if column != label_column else ""
+        tidy(row.get(column, "")) if column != label_column else ""
         for column in ("group", "split", "fold")
     )
     if split and split.lower() not in SPLIT_WORDS:
@@ -177,7 +199,7 @@ def _entry(table: Path, line: int, row: Row, label_column: str) -> Entry:
         )
     return Entry(
         clip_id=name,
-        path=table.parent / name,
+        path=folder / name,
         label=label,
         transcript=row.get("transcript", ""),
         group=group,

@@ -1,3 +1,4 @@
+import os
 import shutil
 from itertools import product
 
@@ -44,6 +45,13 @@ def test_a_tenth_may_be_skipped_and_no_more(tmp_path):
     ):
         check(tmp_path)
     assert len(check(tmp_path, max_skipped=0.15).clips) == 17
+
+
+def test_a_truncated_wav_is_used_and_named(tmp_path):
+    os.truncate(class_folders(tmp_path, dog=3, cat=3) / "dog/1.wav", 44 + 2 * 480)
+    corpus = check(tmp_path)
+    assert [clip.seconds for clip in corpus.clips] == [0.05] * 4 + [0.03, 0.05]
+    assert "before their headers say were read as far as they go: dog/1.wav." in warned(corpus)
 
 
 def test_a_table_whose_paths_are_all_wrong(tmp_path):

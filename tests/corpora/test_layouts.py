@@ -47,6 +47,20 @@ def test_esc50_tests_on_fold_5_and_crops(esc50):
     assert count(check(esc50, "target"), "test") == {"0": 2, "1": 2}
 
 
+@pytest.mark.parametrize(
+    ("table", "content", "clip_id"),
+    [
+        ("meta/esc50.csv", "Filename;Fold;Category;Src_File\na.wav;5,0;{};7,0", "audio/a.wav"),
+        ("UrbanSound8K.csv", "slice_file_name,fold,class,fsID\na.wav,10.0,{},7.0", "fold10/a.wav"),
+    ],
+)
+def test_a_layouts_table_that_was_saved_again_keeps_its_folds(tmp_path, table, content, clip_id):
+    (tmp_path / "meta").mkdir()
+    (tmp_path / table).write_text(content.format("dog\xa0bark"), "utf-8-sig")
+    (clip,) = list_corpus(tmp_path).entries
+    assert (clip.clip_id, clip.label, clip.group, clip.split) == (clip_id, "dog bark", "7", "test")
+
+
 def test_a_part_without_the_test_fold_is_not_called_official(esc50):
     for path in esc50.glob("audio/5-*"):
         path.unlink()

@@ -88,7 +88,7 @@ def test_a_table_past_the_limit(tmp_path):
     path = tmp_path / "mine.csv"
     path.write_text(HEADER)
     os.truncate(path, MAX_TABLE_BYTES + 1)
-    with pytest.raises(InputError, match="limit of 200 MB"):
+    with pytest.raises(InputError, match="limit of 1000 MB"):
         list_corpus(path)
 
 

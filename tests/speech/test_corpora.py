@@ -79,6 +79,40 @@ def test_fleurs_is_keyed_by_file(tmp_path):
         list_corpus(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("train.tsv", '7,5.wav,"Do, wir.",do wir,d o |,800,MALE\r\n'),
+        ("train.csv", '\ufeff7,5.wav,"Do, wir.",do wir,d o |,800,MALE,,\n,,,,,,,,\n'),
+        ("train.csv", "Welsh;;\n\n7.0; 5.wav ;Do, wir.;do wir;d o |;80.000;MALE"),
+        ("train.tsv", '"7"\t"5.wav"\t"Do, wir."\t"do wir"\t"d o |"\t"800"\t"MALE"\n'),
+        ("train.tsv", '7\t"5.wav"\t"Do, wir."\t"do wir"\t"d o |"\t800\t"MALE"\n'),
+        ("train.tsv", "My part\n7\t5.wav\tDo, wir.\tdo wir\td o |\t800\tMALE\n"),
+    ],
+)
+def test_fleurs_that_was_saved_again_is_read(tmp_path, name, text):
+    (tmp_path / "audio/train").mkdir(parents=True)
+    (tmp_path / name).write_bytes(text.encode())
+    (entry,) = list_corpus(tmp_path).entries
+    assert (entry.clip_id, entry.transcript) == ("audio/train/5.wav", "Do, wir.")
+
+
+@pytest.mark.parametrize("content", [b"1,a.wav,dog,x,y,800,3\n", b"caf\xe9"])
+def test_another_train_csv_is_not_fleurs(tmp_path, content):
+    write_noises(tmp_path, ["audio/train/a.wav", "video/b.wav"])
+    (tmp_path / "train.csv").write_bytes(content)
+    assert list_corpus(tmp_path).layout == "class folders"
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_too_few_transcribed_clips_are_told_how_many_will_do(tmp_path, count):
+    with pytest.raises(InputError, match=f"hold 2 of its {count} clips. Add clips, .* six or more"):
+        check(table_corpus(tmp_path, "transcript", [["a"]] * count))
+    for spoken in range(count, 7):
+        rows = [["a" * (n < spoken)] for n in range(6)]
+        assert len(check(table_corpus(tmp_path, "transcript", rows)).clips) == 6
+
+
 @pytest.mark.parametrize("count", [3, 5, 20])
 def test_a_few_transcripts_reach_every_split(tmp_path, count):
     corpus = check(table_corpus(tmp_path, "transcript", [["a" * (n < count)] for n in range(40)]))
@@ -162,7 +196,11 @@ def test_common_voice_that_was_saved_again_is_read(tmp_path, text):
     [
         ("client_id\tpath\ns\ta.mp3\n", "has no 'sentence' column"),
         ("client_id\tpath\tsentence\nTotal\t\t\n", "line 2: the path is empty"),
-        ("My part\n7\t5.wav\tA\ta\ta |\t800\tMALE\n", "line 1: a FLEURS row"),
+        ("client_id\tpath\tsentence\ns\ta\0.mp3\tA\n", "which is not a path"),
+        ("Client ID\tpath\tsentence\ns\ta.mp3\tA\n", "Did you mean 'client id'"),
+        ("\t4.wav\n7\t5.wav\tA\ta\ta |\t800\tMALE\n", "line 1: a FLEURS row"),
+        ("7\t5.wav\tA\ta\ta |\t800\tMALE\nTotal\n", "line 2: a FLEURS row"),
+        ("7,5.wav,Do, wir.,do wir,d o |,800,MALE\n", "line 1: .* has 8. Put quotes around"),
     ],
 )
 def test_a_damaged_table_of_a_known_layout_names_its_fault(tmp_path, text, cause):
