@@ -77,6 +77,8 @@ class Store:
             raise self._damaged("it is not a zarr group") from error
         self.attrs = dict(self._group.attrs)
         check_format(self.attrs, path)
+        if not self.attrs.keys() >= {"layers", "sha256"}:
+            raise self._damaged("its zarr.json does not list its arrays")
         self.layers: list[int] = list(self.attrs["layers"])
         self.clip_ids: list[str] = self._read("clip_id", lambda a: fingerprint(a.tolist())).tolist()
 
@@ -91,7 +93,7 @@ class Store:
             values = np.asarray(self._group[name])
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             raise self._damaged(f"{name} cannot be read") from error
-        if digest(values) != self.attrs["sha256"][name]:
+        if digest(values) != self.attrs["sha256"].get(name):
             raise self._damaged(f"{name} is not as it was written")
         return values
 

@@ -32,6 +32,8 @@ def _read_part(path: Path, check: bool) -> tuple[Json, Clips]:
     if check and hashlib.sha256(values.data).hexdigest() != about["sha256"]:
         raise ValueError("it is not as it was written")
     lengths: Json = about["frames_by_clip"]  # type: ignore[assignment]
+    if sum(lengths.values()) != len(values):
+        raise ValueError("its clips do not fill it")
     ends = np.cumsum(list(lengths.values()))[:-1]
     return about, dict(zip(lengths, np.split(values, ends), strict=True))
 
@@ -55,6 +57,7 @@ class FrameWriter:
                 if not self._adopt(numbers[folder.name], part, wanted):
                     shutil.rmtree(part)
         for name in numbers:
+            (path / name / "zarr.json").unlink(missing_ok=True)  # it holds nothing, even when whole
             zarr.open_group(path / name, mode="a")
 
     def _adopt(self, layer: int, part: Path, wanted: Collection[str]) -> bool:

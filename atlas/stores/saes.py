@@ -44,6 +44,6 @@ def load_sae(path: StrPath, seed: int | None = None) -> SparseCoder:
         read_json(Path(path, f"seed_{seed}.json")),
         Path(path, f"seed_{seed}.safetensors"),
     )
-    if not arrays.is_file() or sha256_file(arrays) != content["sha256"]:
+    if not arrays.is_file() or sha256_file(arrays) != content.get("sha256"):
         raise InputError(f"{arrays} is missing or damaged. Delete its folder and run audit again.")
     return SparseCoder(k=content["k"], **load_file(arrays))
