@@ -6,7 +6,7 @@ BIN := .venv/bin
 export DEMO_AUDIO := $(or $(value AUDIO),demo/synthetic)
 export DEMO_OUT := $(value OUT)
 
-.PHONY: demo test test-grid install
+.PHONY: demo test test-gpu test-grid test-kills test-slurm install
 
 demo: install
 ifndef AUDIO
@@ -20,8 +20,11 @@ test: install
 	$(BIN)/mypy
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-test-grid: install
-	$(BIN)/pytest -m grid
+test-gpu test-grid test-kills: install
+	$(BIN)/pytest -m $(@:test-%=%)
+
+test-slurm: install
+	tests/slurm/with-cluster $(BIN)/pytest -m slurm
 
 install: .venv/installed
 

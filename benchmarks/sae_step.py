@@ -43,16 +43,9 @@ class Textbook(Trainer):
         self.done += 1
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("store")
-    parser.add_argument("--layer", type=int, default=1)
-    parser.add_argument("--steps", type=int, default=1800)
-    parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
-    vectors, device = open_store(options.store).layer(options.layer), pick_device(options.device)
+def compare(vectors: np.ndarray, steps: int, device: torch.device) -> None:
     held = np.arange(len(vectors)) % 5 == 0
-    recipe = Recipe(**SaeConfig(epochs=1, min_steps=options.steps).recipe("holdout"))
+    recipe = Recipe(**SaeConfig(epochs=1, min_steps=steps).recipe("holdout"))
     train = vectors[~held][
         : recipe.batch_size * (np.sum(~held) // recipe.batch_size)
     ]  # full batches
@@ -60,7 +53,7 @@ def main() -> None:
     for precision in ("float32", "mixed"):
         sides[precision] = Trainer(train, None, recipe, device, pick_dtype(precision, device))
     turns: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(options.steps // TURN):
+    for _ in range(steps // TURN):
         for name, trainer in sides.items():
             start = time.perf_counter()
             for _ in range(TURN):
@@ -77,6 +70,17 @@ def main() -> None:
         fits = [f"{r_squared(x, coder.reconstruct(x)):.4f}" for x in (train, vectors[held])]
         ratio = np.mean(turns["textbook"]) / each
         print(f"| {name} | {each * 1000:.1f} | {ratio:.2f} | {' | '.join(fits)} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("store")
+    parser.add_argument("--layer", type=int, default=1)
+    parser.add_argument("--steps", type=int, default=1800)
+    parser.add_argument("--device", default="cpu")
+    options = parser.parse_args()
+    vectors = open_store(options.store).layer(options.layer)
+    compare(vectors, options.steps, pick_device(options.device))
 
 
 if __name__ == "__main__":

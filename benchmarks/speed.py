@@ -22,6 +22,8 @@ from atlas.encoders.hardware import has_bfloat16, pick_device, pick_dtype
 from atlas.encoders.presets import locate
 from benchmarks.plain import MAX_SECONDS, PlainRecipe
 
+HEADER = "| Encoder | Path | Seconds per clip | Times as fast | Over rounds |\n" + "|---" * 5 + "|"
+
 Side = Callable[[Sequence[Path]], object]
 
 
@@ -74,9 +76,7 @@ def main() -> None:
     paths, device = paths[: options.clips], pick_device(options.device)
     print(f"{len(paths)} clips on {device}, {torch.get_num_threads()} threads.")
     print(f"bfloat16 in hardware: {has_bfloat16(device)}")
-    print(
-        "| Encoder | Path | Seconds per clip | Times as fast | Over rounds |\n" + "|---" * 5 + "|"
-    )
+    print(HEADER)
     for encoder in options.encoder or ["wav2vec2-base-960h", "whisper-small"]:
         compare(encoder, paths, options.rounds, device)
 

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from atlas.stages.cost import make_cost
-from atlas.workflow.job import job, title
+from atlas.workflow.job import job, machine, title
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
@@ -13,6 +13,6 @@ with job(snakemake) as reporter:
         out=snakemake.output[0],
         precision=snakemake.params.precision,
         whisper_window=snakemake.params.whisper_window,
-        device="cuda" if snakemake.resources.gpu else "cpu",
+        device=machine(snakemake)["device"],
         reporter=reporter,
     )

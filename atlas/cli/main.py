@@ -25,7 +25,7 @@ Profile = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="cpu, workstation, or a Snakemake profile's folder. The default is workstation "
+        help="cpu, workstation, slurm or a Snakemake profile's folder. The default is workstation "
         "where there is a CUDA device, else cpu.",
     ),
 ]

@@ -23,6 +23,7 @@ from atlas.limits import MAX_SECONDS
 from atlas.report.progress import Reporter
 from atlas.stages import VERSIONS
 from atlas.stores.cache import ClipCache, Vectors
+from atlas.stores.work import digest
 
 
 def make_descriptors(
@@ -50,6 +51,7 @@ def make_descriptors(
     made = stamp({"features": FEATURES, "settings": settings})
     made["versions"]["librosa"] = librosa
     arrays = dict(zip(FAMILIES, cached.layers(keys), strict=True))
+    made["sha256"] = digest(*arrays.values())
     with publish(out) as draft:
         draft.write_bytes(save(arrays, {key: json.dumps(value) for key, value in made.items()}))
 
@@ -58,11 +60,14 @@ def read_descriptors(path: StrPath) -> dict[str, NDArray[np.float32]]:
     """Return each family's (clips, features) array, with rows as in clips.csv."""
     try:
         with safe_open(path, "numpy") as file:
-            found = (file.metadata() or {}).get("format_version", "null")
-            check_format({"format_version": json.loads(found)}, path)
-            return {family: file.get_tensor(family) for family in FAMILIES}
+            made = {key: json.loads(value) for key, value in (file.metadata() or {}).items()}
+            check_format(made, path)
+            arrays = {family: file.get_tensor(family) for family in FAMILIES}
     except (SafetensorError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from error
+    if "sha256" in made and made["sha256"] != digest(*arrays.values()):  # the key is optional
+        raise InputError(f"{path} is damaged (its values have changed). Delete it and run again.")
+    return arrays
 
 
 def _with_progress(

@@ -188,6 +188,14 @@ def test_reading_needs_no_librosa(tmp_path, clips):
     assert subprocess.check_output(command, text=True).split() == ["6", "False"]
 
 
+def test_zeroed_values_are_refused(tmp_path, clips):
+    run(tmp_path, clips)
+    whole = (tmp_path / "out").read_bytes()
+    (tmp_path / "out").write_bytes(whole[:-200] + bytes(200))
+    with pytest.raises(InputError, match="out is damaged"):
+        read_descriptors(tmp_path / "out")
+
+
 def test_a_damaged_or_foreign_file_is_refused(tmp_path):
     (tmp_path / "damaged").write_bytes(b"half a file")
     with pytest.raises(InputError, match="damaged"):

@@ -180,3 +180,30 @@ def test_a_callers_lower_precision_changes_no_vector_and_is_kept(saved, kind, lo
     lower_precision()
     assert max(map(error, encode(encoder, waves, batch_seconds=1), expected)) == 0
     assert torch.backends.mkldnn.matmul.fp32_precision == "bf16"
+
+
+class Cramped(Powers):
+    """Its card has room for so many samples."""
+
+    def __init__(self, room):
+        super().__init__()
+        self.room, self.refused = room, 0
+
+    def above(self, frames, layer):
+        if len(frames.values) > self.room:
+            self.refused += 1
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        yield from super().above(frames, layer)
+
+
+def test_a_full_card_shrinks_the_batch_and_changes_no_vector():
+    rng, small = np.random.default_rng(0), Cramped(2500)
+    waves = [rng.random(length, np.float32) for length in rng.integers(100, 5000, 60)]
+    found = encode(small, waves, batch_seconds=20)
+    np.testing.assert_equal(found, encode(Powers(), waves, batch_seconds=20))
+    assert 3 <= small.refused <= 4  # from 20 s to under 2.5 s, and it stays there
+
+
+def test_a_card_with_room_for_no_window_names_the_clip_and_the_way_out():
+    with pytest.raises(RunError, match=r"too little memory for even one window of .*--profile cpu"):
+        encode(Cramped(10), ones(100, 100))

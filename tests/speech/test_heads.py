@@ -83,6 +83,17 @@ def test_a_head_learns_a_planted_alignment(seed, device):
     assert len(checks) < SCHEDULE.max_rounds
 
 
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_training_follows_the_processors_curve(device):
+    streams = streamed(planted(60, 1)), streamed(planted(20, 2))
+    short = replace(SCHEDULE, max_rounds=3)
+    found, expected = (
+        train_head(*streams, short, 0, torch.device(on))[1] for on in (device, "cpu")
+    )
+    assert [c.loss for c in found] == pytest.approx([c.loss for c in expected], rel=0.02)
+    assert [c.cer for c in found] == pytest.approx([c.cer for c in expected], abs=0.02)
+
+
 def test_training_that_is_cut_short_or_never_writes_has_not_converged():
     cpu, short = torch.device("cpu"), replace(SCHEDULE, max_rounds=3)
     assert not train_head(streamed(planted(9, 1)), streamed(planted(9, 2)), short, 0, cpu)[2]

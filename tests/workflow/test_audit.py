@@ -1,13 +1,15 @@
 """The audit from end to end."""
 
 import json
-import re
+import shutil
 
 import pytest
 
 from atlas.report.columns import TABLES
 from tests.workflow.grid import PAPER, read_table, write_config, write_corpora
-from tests.workflow.programs import atlas
+from tests.workflow.kills import CORES, check_resumed, killed_runs
+from tests.workflow.programs import atlas, planned_jobs
+from tests.workflow.results import contents
 
 # Empty by design: for other families, in a row that pools, or with under three datasets.
 MAY_BE_EMPTY = {
@@ -19,6 +21,9 @@ MAY_BE_EMPTY = {
     "depth_high",
 }
 MAY_BE_EMPTY |= {"msfs_chance"}  # not reached
+# These jobs are mostly start-up, which more threads do not shorten.
+AUDIT = ["run", "audit", "--configfile", "tiny.yaml", "--json", "--", "--max-threads", 1]
+AUDIT += ["--cores", CORES]
 
 
 def test_the_papers_whole_grid_is_planned(tmp_path):
@@ -26,7 +31,7 @@ def test_the_papers_whole_grid_is_planned(tmp_path):
     assert f"The corpus 'gtzan' is missing: {tmp_path}/data/GTZAN" in missing
     write_corpora(tmp_path)
     plan = atlas("run", "--configfile", PAPER, "--dry-run", cwd=tmp_path).stdout
-    jobs = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", plan, re.MULTILINE)}
+    jobs = planned_jobs(plan)
     expected = {
         "extract": 28,
         "cka": 28,
@@ -40,21 +45,22 @@ def test_the_papers_whole_grid_is_planned(tmp_path):
     assert {rule: jobs[rule] for rule in expected} == expected
 
 
-@pytest.mark.parametrize(
-    ("encoders", "datasets"),
-    [
-        pytest.param(["clap-htsat", "whisper-small"], ["esc50", "crema-d"], id="corner"),
-        pytest.param(None, None, id="whole", marks=pytest.mark.grid),
-    ],
-)
-def test_the_papers_grid_fills_every_table(tmp_path, encoders, datasets):
-    write_corpora(tmp_path)
-    write_config(tmp_path, encoders, datasets)
-    # These jobs are mostly start-up, which more threads do not shorten.
-    words = "run audit --configfile tiny.yaml --json -- --max-threads 1"
-    done = atlas(*words.split(), cwd=tmp_path)
-    records, results = json.loads(done.stdout), tmp_path / "results/paper"
-    assert len(records) == (4 if encoders else 28)
+def audit(home, encoders=None, datasets=None):
+    write_corpora(home)
+    write_config(home, encoders, datasets)
+    return json.loads(atlas(*AUDIT, cwd=home).stdout), home / "results/paper"
+
+
+@pytest.fixture(scope="module")
+def corner(tmp_path_factory):
+    home = tmp_path_factory.mktemp("corner")
+    return audit(home, ["clap-htsat", "whisper-small"], ["esc50", "crema-d"])
+
+
+@pytest.mark.parametrize("cells", [4, pytest.param(28, marks=pytest.mark.grid)])
+def test_the_papers_grid_fills_every_table(cells, request, tmp_path):
+    records, results = request.getfixturevalue("corner") if cells == 4 else audit(tmp_path)
+    assert len(records) == cells
     assert all("flatters" in record["summary"] for record in records)
     assert read_table(results, "skipped") == []
     for name in TABLES.keys() - {"skipped"}:
@@ -75,3 +81,12 @@ def test_the_papers_grid_fills_every_table(tmp_path, encoders, datasets):
     for record, row in zip(records, read_table(results, "losses"), strict=True):
         assert (row["encoder"], row["dataset"]) == (record["encoder"], record["dataset"])
         assert float(row["loss"]) == pytest.approx(record["gain"], abs=1e-5)
+
+
+def test_a_cell_that_is_killed_three_times_ends_as_it_did_undisturbed(corner):
+    _, results = corner
+    expected, home = contents(results), results.parents[1]
+    for made in ("cache", "timings", "activations/whisper-small/esc50"):
+        shutil.rmtree(results / made)
+    assert len(list(killed_runs(AUDIT, results, jobs=20, kills=3, seed=0, cwd=home))) == 3
+    check_resumed(AUDIT, results, expected, cwd=home)

@@ -8,7 +8,6 @@ import subprocess
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from atlas.workflow.guard import take_lock
 from tests.workflow.programs import BIN, REPOSITORY, atlas, call
 
 
@@ -52,13 +51,6 @@ def test_a_failed_job_names_its_cause_and_its_log(demo_audio, tiny_wav2vec2, tmp
     assert "00.wav at layer 2" in done.stderr
     assert str(tmp_path / "out/logs/extract/broken/tones.log") in done.stderr
     assert not (tmp_path / "out/activations/broken/tones/clean.zarr").exists()
-
-
-def test_a_second_run_in_one_folder_is_refused(demo_audio, tiny_wav2vec2, tmp_path):
-    with take_lock(tmp_path, "workflow"):
-        done = atlas("select", demo_audio, "-e", tiny_wav2vec2, "-o", tmp_path, status=1)
-    assert "Another run is working" in done.stderr
-    assert not (tmp_path / "datasets/tones/clips.csv").exists()
 
 
 def test_a_stopped_run_finishes_when_it_is_run_again(demo_audio, tiny_wav2vec2, tmp_path):

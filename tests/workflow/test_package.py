@@ -1,30 +1,57 @@
 import os
 import re
-import zipfile
+import subprocess
 
 import yaml
 
 import atlas
 from atlas.config import Config, DatasetConfig, EncoderConfig
 from tests.workflow.programs import REPOSITORY, call
+from tests.workflow.results import contents, differences
 
 
-def test_the_wheel_plans_outside_the_checkout_without_torch(demo_audio, tiny_wav2vec2, tmp_path):
+def install(source, site):
+    """Return the installed files. What the package needs is in this environment already."""
+    alone = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
+    call("python", "-m", "pip", "install", *alone, "--target", site, source, cwd=site.parent)
+    files = (path for path in (site / "atlas").rglob("*") if path.is_file())
+    return {path.relative_to(site): path.read_bytes() for path in files}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_working_command(
+    finished, demo_audio, tiny_wav2vec2, tmp_path
+):
     call("python", "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=REPOSITORY)
-    site = tmp_path / "site"
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    git = ["git", "--git-dir", tmp_path / "clone", "-c", "user.name=test", "-c", "user.email=test"]
+    subprocess.run([*git, "init", "--bare"], check=True)
+    for words in (["add", "--all"], ["commit", "--quiet", "--message", "The working tree"]):
+        subprocess.run([*git, "--work-tree", ".", *words], cwd=REPOSITORY, check=True)
+    wheel, site = tmp_path / "from-wheel", tmp_path / "from-git"
+    files = install(next(tmp_path.glob("*.whl")), wheel)
+    assert files == install(f"git+{(tmp_path / 'clone').as_uri()}", site)
+
+    def select(site, *more):
+        words = [
+            demo_audio,
+            "-e",
+            tiny_wav2vec2,
+            "-o",
+            "out",
+            "--set",
+            "seed=5",
+            "--profile",
+            "cpu",
+        ]
+        env = {**os.environ, "PYTHONPATH": str(site)}
+        return call(site / "bin/audio-atlas", "select", *words, *more, cwd=tmp_path, env=env)
+
     for heavy in ("torch", "transformers"):
-        (site / f"{heavy}.py").write_text(f"raise ImportError('planning imported {heavy}')")
-    options = ["-e", tiny_wav2vec2, "-o", "out", "--dry-run", "--profile", "cpu"]
-    environment = {**os.environ, "PYTHONPATH": str(site)}
-    done = call("audio-atlas", "select", demo_audio, *options, cwd=tmp_path, env=environment)
-    assert "rule probes" in done.stdout
-    carried = site / "atlas/workflow/files"
-    assert str(carried / "Snakefile") in (tmp_path / "out/logs/snakemake.log").read_text()
-    scripts = [
-        sorted(p.name for p in at.glob("workflow_scripts/*.py")) for at in (carried, REPOSITORY)
-    ]
-    assert scripts[0] == scripts[1]
+        (wheel / f"{heavy}.py").write_text(f"raise ImportError('planning imported {heavy}')")
+    assert "rule probes" in select(wheel, "--dry-run").stdout
+    select(site)
+    assert differences(contents(tmp_path / "out"), contents(finished)) == []
+    log = (tmp_path / "out/logs/snakemake.log").read_text()
+    assert all(str(at / "atlas/workflow/files/Snakefile") in log for at in (wheel, site))
 
 
 def test_the_commented_config_holds_every_key_at_its_default():

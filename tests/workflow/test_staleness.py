@@ -4,25 +4,7 @@ import json
 import os
 import shutil
 
-import pytest
-import yaml
-
 from tests.workflow.programs import atlas
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory, demo_audio, tiny_wav2vec2):
-    """Results made from a config file, so with no config.yaml of their own."""
-    home = tmp_path_factory.mktemp("finished")
-    config = {"encoders": [str(tiny_wav2vec2)], "datasets": [str(demo_audio)], "seed": 5}
-    (home / "mine.yaml").write_text(yaml.safe_dump(config))
-    atlas("run", "select", "--configfile", "mine.yaml", cwd=home)
-    return home / "results"
-
-
-@pytest.fixture
-def results(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "results")
 
 
 def test_a_command_that_failed_fails_again(results, demo_audio, tiny_wav2vec2):
@@ -30,7 +12,7 @@ def test_a_command_that_failed_fails_again(results, demo_audio, tiny_wav2vec2):
     words += ["--set", "seed=5", "--precision", "float32", "--profile", "workstation"]
     for _ in range(2):
         done = atlas(*words, status=2, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})
-        assert "tiny on tones: PyTorch finds no CUDA device" in done.stderr
+        assert "no CUDA device. Run on the processor with --profile cpu" in done.stderr
         assert (results / "records/tiny/tones.json").exists()
 
 

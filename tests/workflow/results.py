@@ -1,0 +1,47 @@
+"""A results folder's content, to compare with another's."""
+
+import csv
+import json
+
+import numpy as np
+import zarr
+from safetensors import safe_open
+from safetensors.numpy import load_file
+
+from atlas.workflow.guard import RESULTS
+
+TIMED = {"seconds", "time_share"}  # the cost of a layer on the clock
+
+
+def _untimed(row):
+    return {key: value for key, value in row.items() if key not in TIMED}
+
+
+def contents(results):
+    """Return every result and any litter among them. Names starting with a dot count too."""
+    found = {}
+    for path in (path for name in RESULTS for path in (results / name).rglob("*")):
+        name = str(path.relative_to(results))
+        if path.suffix == ".zarr":
+            store = zarr.open_group(path, mode="r")
+            arrays = {k: v[:] for k, v in store.members(None) if isinstance(v, zarr.Array)}
+            found[name] = {k: np.asarray(v).tolist() for k, v in arrays.items()} | dict(store.attrs)
+        elif ".zarr/" in name or path.is_dir():
+            continue
+        elif path.suffix == ".json":
+            found[name] = json.loads(path.read_bytes(), object_hook=_untimed)
+        elif path.suffix == ".safetensors":  # its header is in no fixed order
+            with safe_open(path, "numpy") as file:
+                found[name] = file.metadata(), {k: v.tolist() for k, v in load_file(path).items()}
+        elif path.suffix == ".csv":
+            with open(path, encoding="utf-8") as file:
+                found[name] = list(map(_untimed, csv.DictReader(file)))
+        else:
+            found[name] = path.read_bytes()
+    return found
+
+
+def differences(first, second):
+    return sorted(
+        name for name in first.keys() | second.keys() if first.get(name) != second.get(name)
+    )

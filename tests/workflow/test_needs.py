@@ -1,0 +1,66 @@
+"""What jobs ask of a scheduler, and what a dry run says of the disk."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from atlas.workflow.disk import needed_bytes
+from atlas.workflow.needs import NEEDS, ON_A_CARD, Needs
+from atlas.workflow.plan import Plan
+from atlas.workflow.sizes import Shape, Size
+from tests.workflow.programs import REPOSITORY, atlas, planned_jobs
+
+CLUSTER = SimpleNamespace(cards=[], card_limit=None)
+
+
+@pytest.fixture
+def plan(demo_audio, tmp_path):
+    encoders = ["wav2vec2-base", "wavlm-large", "whisper-small"]
+    return Plan({"encoders": encoders, "datasets": [str(demo_audio)], "output": str(tmp_path)})
+
+
+def ask(plan, rule, clips, encoder="wav2vec2-base", attempt=1):
+    plan.survey.sizes["tones"] = Size(clips, 0, 5.0)
+    needs, job = Needs(plan, CLUSTER), ({"encoder": encoder, "dataset": "tones"}, rule, 8, attempt)
+    return needs.memory(*job), needs.minutes(*job)
+
+
+def test_every_rule_declares_its_needs():
+    text = "".join(path.read_text() for path in REPOSITORY.glob("rules/*.smk"))
+    rules = dict(re.findall(r"^rule (\w+):\n((?: .*\n)+)", text, re.MULTILINE))
+    assert len(rules) > 30
+    for body in rules.values():
+        assert all(word in body for word in ("threads:", "=needs.memory", "=needs.minutes"))
+    assert NEEDS.keys() <= rules.keys()
+    assert {name for name, body in rules.items() if "gpu=" in body} == {*ON_A_CARD, "asr"}
+
+
+def test_the_sizes_are_known_without_a_download(plan):
+    assert plan.survey.sizes == {"tones": Size(40, 0, pytest.approx(0.4))}
+    assert list(plan.survey.shapes.values()) == [Shape(), Shape(24, 1024), Shape(padded=True)]
+
+
+def test_needs_grow_with_the_corpus_the_encoder_and_a_retry(plan):
+    for rule in ("probes", "corrupt", "sae"):
+        base = ask(plan, rule, 100_000)
+        for more in (ask(plan, rule, 10**6), ask(plan, rule, 100_000, "wavlm-large")):
+            assert more[0] > base[0]
+            assert more[1] > base[1]
+        assert ask(plan, rule, 100_000, attempt=2) == pytest.approx([2 * n for n in base], abs=1)
+    one_layer = 10**6 * 768 * 4 / 1e6
+    assert ask(plan, "geometry", 10**6)[0] > 3 * one_layer
+    assert ask(plan, "shard", 10**6)[1] == ask(plan, "extract", 20_000)[1]
+
+
+def test_the_disk_is_two_copies_of_the_vectors(plan):
+    plan.survey.sizes["tones"] = Size(100_000, 0, 5.0)
+    vectors = 100_000 * 4 * (13 * 768 + 25 * 1024 + 13 * 768)
+    assert needed_bytes(plan, []) == pytest.approx(2 * vectors, rel=0.02)
+
+
+def test_a_dry_run_states_the_jobs_and_the_disk(demo_audio, tmp_path):
+    words = ["-e", "whisper-small", "-o", tmp_path, "--set", "extraction.shard_clips=15"]
+    done = atlas("select", demo_audio, *words, "--dry-run", "--profile", "workstation")
+    assert planned_jobs(done.stdout)["shard"] == 3
+    assert done.stderr.count("Disk: about 3.7 MB more") == 1
