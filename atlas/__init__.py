@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from atlas.encoders.base import Encoder, Frames
+    from atlas.encoders.conformance import check_adapter
+    from atlas.encoders.loading import load_model
     from atlas.errors import InputError
     from atlas.estimator import LayerSelector
     from atlas.export.encoder import CutEncoder
@@ -14,14 +17,29 @@ if TYPE_CHECKING:
     from atlas.stores.activations import open_store
     from atlas.stores.saes import load_sae
 
-__all__ = ["CutEncoder", "InputError", "LayerSelector", "export_encoder", "load_sae", "open_store"]
+__all__ = [
+    "CutEncoder",
+    "Encoder",
+    "Frames",
+    "InputError",
+    "LayerSelector",
+    "check_adapter",
+    "export_encoder",
+    "load_model",
+    "load_sae",
+    "open_store",
+]
 
 # Imported on first use: the Snakefile and every job import this package, and most need none.
 _HOMES = {
     "CutEncoder": "atlas.export.encoder",
+    "Encoder": "atlas.encoders.base",
+    "Frames": "atlas.encoders.base",
     "InputError": "atlas.errors",
     "LayerSelector": "atlas.estimator",
+    "check_adapter": "atlas.encoders.conformance",
     "export_encoder": "atlas.export.writing",
+    "load_model": "atlas.encoders.loading",
     "load_sae": "atlas.stores.saes",
     "open_store": "atlas.stores.activations",
 }

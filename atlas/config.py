@@ -109,6 +109,7 @@ class EncoderConfig(Section):
     name: Name = ""
     checkpoint: Text = ""
     revision: Text | None = None
+    adapter: Text | None = None
     whisper_window: Literal["padded", "trimmed"] = "padded"
 
     @model_validator(mode="after")

@@ -18,7 +18,6 @@ from atlas.config import Config, parse_config
 from atlas.encoders.base import Encoder
 from atlas.encoders.checkpoints import Checkpoint
 from atlas.encoders.extraction import extract
-from atlas.encoders.families import adapter
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.errors import InputError
 from atlas.files import StrPath
@@ -35,6 +34,7 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
     """Choose the layer of a frozen encoder to read, then embed or classify audio with it.
 
     encoder: a preset, a Hugging Face id or a folder.
+    adapter: your own for its family, as 'FILE.py:Class' or 'package.module:Class'.
     sample_rate: of audio that is given as arrays.
     label: the column of labels, where X is a table.
     cache: a folder that keeps pooled vectors between fits, such as a results folder's `cache`.
@@ -49,6 +49,7 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         self,
         encoder: StrPath,
         *,
+        adapter: str | None = None,
         sample_rate: int | None = None,
         label: str | None = None,
         metric: str | None = None,
@@ -63,6 +64,7 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         verbose: bool = True,
     ) -> None:
         self.encoder = encoder
+        self.adapter = adapter
         self.sample_rate = sample_rate
         self.label = label
         self.metric = metric
@@ -164,7 +166,9 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
             "precision": self.precision,
             "seed": self.seed,
             "cache": self.cache and os.fspath(self.cache),
-            "encoders": [{**encoder, "whisper_window": self.whisper_window}],
+            "encoders": [
+                {**encoder, "adapter": self.adapter, "whisper_window": self.whisper_window}
+            ],
             "datasets": [dataset],
         }
         return parse_config(given, "LayerSelector")
@@ -174,10 +178,6 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         if self._loaded is None:
             weights, settings = Checkpoint(**self.record_["checkpoint"]), self.record_["settings"]
             device = pick_device(self.device)
-            self._loaded = adapter(weights.family).load(
-                weights.folder(),
-                device,
-                pick_dtype(settings["precision"], device),
-                whisper_window=settings["whisper_window"],
-            )
+            dtype = pick_dtype(settings["precision"], device)
+            self._loaded = weights.load(device, dtype, settings["whisper_window"])
         return self._loaded

@@ -17,7 +17,6 @@ from atlas.audio import load_audio
 from atlas.corpora.discover import list_corpus
 from atlas.encoders.checkpoints import fetch_checkpoint
 from atlas.encoders.extraction import Source, extract
-from atlas.encoders.families import adapter
 from atlas.encoders.hardware import has_bfloat16, pick_device, pick_dtype
 from atlas.encoders.presets import locate
 from benchmarks.plain import MAX_SECONDS, PlainRecipe
@@ -28,7 +27,7 @@ Side = Callable[[Sequence[Path]], object]
 def tuned(encoder: str, precision: str, window: str, device: torch.device) -> Side:
     weights = fetch_checkpoint(locate(encoder))
     dtype = pick_dtype(precision, device)
-    model = adapter(weights.family).load(weights.folder(), device, dtype, whisper_window=window)
+    model = weights.load(device, dtype, window)
 
     def source(path: Path) -> Source:
         return Source(str(path), MAX_SECONDS, partial(load_audio, path, max_seconds=MAX_SECONDS))

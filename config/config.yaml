@@ -15,6 +15,7 @@ test_fraction: 0.2   # held out where a dataset has no split of its own
 #   - name: whisper-fast               # default: the preset, or the last part of the id
 #     checkpoint: openai/whisper-small
 #     revision: main                   # a branch, tag or commit on Hugging Face
+#     adapter: mine.py:MyEncoder       # for another family, or package.module:Class; docs/adapters.md
 #     whisper_window: trimmed          # default: padded
 encoders: []
 

@@ -95,7 +95,22 @@ EXTRACTORS = {
     "whisper": "WhisperFeatureExtractor",
     "clap": "ClapFeatureExtractor",
     "clap_audio_model": "ClapFeatureExtractor",
+    "audio-spectrogram-transformer": "ASTFeatureExtractor",
 }
+# Not built in: it needs the adapter of docs/adapters.md. Its window is about half a second.
+SPECTROGRAM = {"max_length": 48, "num_mel_bins": 32}
+AST = Kind(
+    "audio-spectrogram-transformer",
+    "ASTForAudioClassification",
+    {
+        **SPECTROGRAM,
+        "hidden_size": WIDTH,
+        "num_hidden_layers": BLOCKS,
+        "num_attention_heads": 4,
+        "intermediate_size": 48,
+    },
+    SPECTROGRAM,
+)
 
 
 def save_checkpoint(kind, folder, seed=0) -> Path:
@@ -121,6 +136,8 @@ def _perturb(model):
 
     for name, parameter in model.named_parameters():
         if "rel_attn_embed" in name or "relative_position_bias_table" in name:
+            parameter.normal_()
+        elif name.endswith(("cls_token", "distillation_token", "position_embeddings")):
             parameter.normal_()
         elif parameter.ndim == 1 or "gru_rel_pos_const" in name:
             parameter += 0.2 * parameter.new_empty(parameter.shape).normal_()

@@ -1,5 +1,6 @@
 from typing import TYPE_CHECKING
 
+from atlas.encoders.checkpoints import signed_adapter
 from atlas.stages.checkpoint import make_checkpoint
 from atlas.workflow.job import job
 
@@ -8,4 +9,5 @@ if TYPE_CHECKING:
 
 with job(snakemake) as reporter:
     params = snakemake.params
-    make_checkpoint(params.source, params.revision or None, snakemake.output[0], reporter)
+    adapter = signed_adapter(params.weights)
+    make_checkpoint(params.source, params.revision or None, snakemake.output[0], reporter, adapter)

@@ -91,7 +91,7 @@ def _check(merged: Merged) -> None:
     list_dataset(next(d for d in config.datasets if d.name == merged.dataset))
     for encoder in config.encoders:
         if encoder.name in merged.encoders:
-            family_of(locate(encoder.checkpoint), encoder.revision)
+            family_of(locate(encoder.checkpoint), encoder.revision, encoder.adapter)
     check_names(merged, check_output(config, "The options"))
 
 

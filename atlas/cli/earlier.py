@@ -36,7 +36,11 @@ def finished_cells(merged: Merged, output: Path) -> list[Cell]:
             return False
         return True
 
-    encoders = [e.name for e in config.encoders if usable(e.name, partial(signature, e.checkpoint))]
+    encoders = [
+        e.name
+        for e in config.encoders
+        if usable(e.name, partial(signature, e.checkpoint, e.adapter))
+    ]
     datasets = [d.name for d in config.datasets if usable(d.name, partial(list_dataset, d))]
     cells = product(encoders, datasets)
     return [c for c in cells if any((output / f(c)).exists() for f in (record_file, audit_file))]

@@ -63,6 +63,13 @@ def add(
         ),
     ],
     output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The results folder.")],
+    adapter: Annotated[
+        str | None,
+        Option(
+            metavar="FILE.py:CLASS",
+            help="Your own adapter, for the encoders of no known family. MODULE:CLASS works too.",
+        ),
+    ] = None,
     name: Annotated[str | None, Option(metavar="DATASET", help="The dataset's name.")] = None,
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column of labels.")] = None,
     task: Annotated[
@@ -92,6 +99,7 @@ def add(
         audio=audio,
         encoders=encoders,
         output=output,
+        adapter=adapter,
         name=name,
         label=label,
         task=task,
@@ -120,6 +128,23 @@ def run(
     words = words or []
     target = words.pop(0) if words and not words[0].startswith("-") else "audit"
     commands.run(target, configfile, words, profile, dry_run, as_json)
+
+
+@app.command("check-adapter")
+def check(
+    adapter: Annotated[str, Argument(metavar="ADAPTER", help="FILE.py:CLASS or MODULE:CLASS.")],
+    encoder: Annotated[
+        str,
+        Option("--encoder", "-e", metavar="ENCODER", help="A Hugging Face id or a folder."),
+    ],
+    revision: Annotated[str | None, Option(metavar="NAME", help="A branch, tag or commit.")] = None,
+    device: Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")] = "auto",
+) -> None:
+    """Run the conformance suite on your own adapter, with one checkpoint."""
+    from atlas.encoders.conformance import check_adapter
+
+    for name in check_adapter(adapter, encoder, revision=revision, device=device):
+        print(f"Passed: {name}")
 
 
 app.command()(shipping.export)

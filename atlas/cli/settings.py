@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from atlas.config import Config, StrictLoader, absolute, parse_config, read_config
+from atlas.encoders.adapters import locate_adapter
 from atlas.encoders.checkpoints import family_of
 from atlas.encoders.presets import PRESETS, locate
 from atlas.errors import InputError, did_you_mean
@@ -35,6 +36,7 @@ class Request:
     precision: str | None = None
     whisper_window: str | None = None
     assignments: Sequence[str] = ()
+    adapter: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ def merge(request: Request, file: Path) -> Merged:
     changes: list[tuple[str, Any]] = [("precision", request.precision)]
     for key in ("label", "task", "max_seconds"):
         changes.append((f"datasets.{dataset}.{key}", getattr(request, key)))
+    if request.adapter is not None:
+        for name in _adapted(config, encoders):
+            changes.append((f"encoders.{name}.adapter", request.adapter))
+            _assign(config, *changes[-1])  # at once, since --whisper-window looks at it
     if request.whisper_window:
         whispers = [name for name in encoders if _is_whisper(_entry(config, "encoders", name))]
         changes += [(f"encoders.{n}.whisper_window", request.whisper_window) for n in whispers]
@@ -105,6 +111,7 @@ def _normal(given: Json, source: str | Path) -> Json:
         config.corruptions.noise_folder = absolute(config.corruptions.noise_folder)
     for encoder in config.encoders:
         encoder.checkpoint = _checkpoint(encoder.checkpoint)
+        encoder.adapter = encoder.adapter and locate_adapter(encoder.adapter)
     for dataset in config.datasets:
         dataset.path = absolute(dataset.path)
     return config.model_dump(exclude_defaults=True)
@@ -122,10 +129,33 @@ def _encoder(text: str) -> Json:
     return {"name": name, "checkpoint": _checkpoint(checkpoint)}
 
 
+def _family(encoder: Json) -> str | None:
+    """Return None where we have no adapter. If that is a mistake, it is reported later."""
+    try:
+        return family_of(encoder["checkpoint"], encoder.get("revision"))
+    except InputError:
+        return None
+
+
 def _is_whisper(encoder: Json) -> bool:
+    if encoder.get("adapter"):
+        return False
     if encoder["checkpoint"] in PRESETS:
         return encoder["checkpoint"].startswith("whisper")
-    return family_of(encoder["checkpoint"], encoder.get("revision")) == "whisper"
+    return _family(encoder) == "whisper"
+
+
+def _adapted(config: Json, encoders: list[str]) -> list[str]:
+    """Return the encoders that --adapter is for: the only one, or those of no known family."""
+    if len(encoders) == 1:
+        return encoders
+    entries = (_entry(config, "encoders", name) for name in encoders)
+    if names := [e["name"] for e in entries if not (e["checkpoint"] in PRESETS or _family(e))]:
+        return names
+    raise InputError(
+        "--adapter: every encoder here is of a known family. Say which it is for, with "
+        "--set encoders.NAME.adapter=ADAPTER."
+    )
 
 
 def _add(config: Json, kind: str, given: Json, file: Path, rename: str) -> str:

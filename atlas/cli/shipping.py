@@ -25,13 +25,13 @@ def export(
     ] = None,
 ) -> None:
     """Write the encoder cut at its layer, with its probe or CTC head and a model card."""
-    from atlas.export.card import headline
+    from atlas.export.card import adapter_notes, headline
     from atlas.export.writing import export_encoder
 
     made = export_encoder(results, encoder, output, dataset=dataset, layer=layer)
     for warning in made["warnings"]:
         Display().note(f"Warning: {warning}")
-    for line in (*headline(made), f"Export: {output}"):
+    for line in (*headline(made), *adapter_notes(made), f"Export: {output}"):
         print(printable(line))
 
 
@@ -39,6 +39,10 @@ def embed(
     model: Annotated[str, Argument(metavar="MODEL_DIR", help="A folder that export wrote.")],
     audio: Annotated[str, Argument(metavar="AUDIO", help="A folder, a table or one audio file.")],
     output: Annotated[str, Option("--output", "-o", metavar="OUT.zarr", help="The store.")],
+    adapter: Annotated[
+        str | None,
+        Option(metavar="FILE.py:CLASS", help="Needed if the export was made with your own."),
+    ] = None,
     precision: Annotated[
         Literal["mixed", "float32"] | None,
         Option(help="The default is that of the run that was exported."),
@@ -58,6 +62,7 @@ def embed(
             model,
             audio,
             output,
+            adapter=adapter,
             precision=precision,
             device=device,
             max_skipped=max_skipped,

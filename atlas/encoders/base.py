@@ -74,6 +74,18 @@ class Encoder(ABC):
         """Return how many of a window's first frames hold audio. Speech recognition needs it."""
         raise NotImplementedError(f"{type(self).__name__} has no frames in time order")
 
+    def save_cut(self, layer: int, folder: Path) -> None:
+        """Save a smaller checkpoint, from which `load` gives the same layers up to `layer`.
+
+        Without this, the export of a user's adapter holds the whole checkpoint.
+        """
+        raise NotImplementedError(f"{type(self).__name__} cannot cut its checkpoint")
+
+    @classmethod
+    def defines(cls, method: str) -> bool:
+        """Return whether the adapter has its own `frame_count` or `save_cut`."""
+        return getattr(cls, method) is not getattr(Encoder, method)
+
     def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:
         """Yield layer 0, 1, ... of prepared windows. A caller may stop early."""
         yield (first := self.embed(inputs))

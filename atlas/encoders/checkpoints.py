@@ -2,13 +2,28 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from atlas.encoders.families import ADAPTERS
+from atlas.encoders.adapters import (
+    adapter_hash,
+    blamed,
+    checked_encoder,
+    import_adapter,
+    locate_adapter,
+    split_adapter,
+)
+from atlas.encoders.families import ADAPTERS, built_in
 from atlas.encoders.presets import FINAL_LAYERS, HUB_ID, PRESETS
 from atlas.errors import InputError, RunError, did_you_mean
 from atlas.files import Json, file_states, fingerprint, sha256_file
+
+if TYPE_CHECKING:
+    import torch
+
+    from atlas.encoders.base import Encoder
 
 # In the order in which transformers looks for them.
 WEIGHTS = (
@@ -28,31 +43,92 @@ class Checkpoint:
     revision: str | None  # the commit, for a Hugging Face id
     family: str
     sha256: str  # of the config, the preprocessor's config and the weights
+    adapter: str | None = None  # the user's own, as /FILE.py:Class or package.module:Class
+    adapter_sha256: str | None = None  # of its source
 
-    def folder(self, advice: str = "Run this again.") -> Path:
-        """Return where the files are. A fetched commit is found again without the network."""
-        files = _files(self.source, self.revision)
+    @property
+    def identity(self) -> str:
+        """Return a hash of the weights and of the user's code that runs them, to key caches by."""
+        return fingerprint([self.sha256, self.adapter_sha256]) if self.adapter else self.sha256
+
+    def as_json(self) -> Json:
+        fields = asdict(self).items()
+        return {k: v for k, v in fields if self.adapter or not k.startswith("adapter")}
+
+    def window(self, whisper_window: str | None) -> str | None:
+        """Return the setting where it applies, which is to our own Whisper adapter."""
+        return whisper_window if self.family == "whisper" and not self.adapter else None
+
+    def encoder_class(self) -> "type[Encoder]":
+        if self.adapter:
+            return import_adapter(self.adapter, self.adapter_sha256)
+        return built_in(self.family)
+
+    def load(
+        self,
+        device: "torch.device",
+        dtype: "torch.dtype",
+        whisper_window: str | None = None,
+        folder: Path | None = None,
+    ) -> "Encoder":
+        """folder: a cut or a copy of this checkpoint, to load in its place."""
+        encoder_class, folder = self.encoder_class(), folder or self.folder()
+        if not self.adapter:
+            return encoder_class.load(folder, device, dtype, whisper_window=whisper_window)
+        with blamed(self.adapter, f"cannot load {folder}"):
+            return checked_encoder(encoder_class.load(folder, device, dtype))
+
+    def folder(self) -> Path:
+        return self.files()[0].parent
+
+    def files(self, advice: str = "Run this again.") -> list[Path]:
+        """Return the files that were hashed. A fetched commit is found without the network."""
+        files = _files(self.source, self.revision, self.adapter)
         if _hash(files) != self.sha256:
             raise InputError(f"{self.source} has changed since it was read. {advice}")
-        return files[0].parent
+        return files
 
 
-def fetch_checkpoint(source: str, revision: str | None = None) -> Checkpoint:
-    family = family_of(source, revision)
-    files = _files(source, revision)
+def fetch_checkpoint(
+    source: str, revision: str | None = None, adapter: str | None = None
+) -> Checkpoint:
+    adapter = adapter and locate_adapter(adapter)
+    family = family_of(source, revision, adapter)
+    code = adapter and adapter_hash(adapter)
+    if adapter:
+        import_adapter(adapter, code)  # a wrong one is refused before any weights are fetched
+    files = _files(source, revision, adapter)
     commit = None if _is_local(source) else files[0].parent.name
-    return Checkpoint(source, commit, family, _hash(files))
+    return Checkpoint(source, commit, family, _hash(files), adapter, code)
 
 
-def family_of(source: str, revision: str | None = None) -> str:
-    """Read only config.json, so that a wrong name is refused before any weights are fetched."""
+def fetch_folder(source: str, revision: str | None) -> Path:
+    """Return the folder of a transformers checkpoint of any family."""
+    return _files(source, revision, None)[0].parent
+
+
+def family_of(source: str, revision: str | None = None, adapter: str | None = None) -> str:
+    """Read only config.json, so that a wrong name is refused before any weights are fetched.
+
+    With an adapter, any family will do. A folder that names none gets the name of the class.
+    """
+    if adapter and _is_local(source):
+        signature(source, adapter)  # both are there
+        with suppress(InputError):
+            if isinstance(family := _read(_config(source, None)).get("model_type"), str):
+                return family
+        return split_adapter(adapter)[1]
     config = _config(source, revision)
     family = _read(config).get("model_type")
     if not isinstance(family, str):
         raise InputError(f"{config} has no model_type, so it is not a transformers checkpoint.")
-    if family not in ADAPTERS:
+    if adapter:
+        adapter_hash(adapter)  # it is there
+    elif family not in ADAPTERS:
         raise InputError(
-            f"{source} is a '{family}' model. The known families are: {', '.join(ADAPTERS)}."
+            f"{source} is a '{family}' model. The known families are: {', '.join(ADAPTERS)}. "
+            "For another, write an adapter and name it with --adapter or the config key "
+            "'adapter'. docs/adapters.md shows how."
         )
     return family
 
@@ -61,21 +137,38 @@ def final_layer(source: str, revision: str | None = None) -> int:
     """Return the number of the last layer, from the preset or from config.json."""
     if source in FINAL_LAYERS and not revision:
         return FINAL_LAYERS[source]
-    path = _config(source, revision)
-    config = _read(path)
+    path = _getter(source, revision)("config.json")
+    config = _read(path) if path else {}
     config = config.get("audio_config") or config
     counts = (
         len(config.get("depths", ())),
         *map(config.get, ("encoder_layers", "num_hidden_layers")),
     )
     if not isinstance(count := next(filter(None, counts), None), int):
-        raise InputError(f"{path} does not give its depth. In 'layers', list them in place of all.")
+        raise InputError(
+            f"{path or source} does not give its depth. In 'layers', list them in place of all."
+        )
     return count
 
 
-def signature(source: str) -> str:
-    """Return a hash that changes when a local checkpoint's files do."""
-    return file_states(_files(source, None)) if _is_local(source) else ""
+def signature(source: str, adapter: str | None = None) -> str:
+    """Return text that changes when a local checkpoint's files do, or the adapter."""
+    state = file_states(_files(source, None, adapter)) if _is_local(source) else ""
+    if not adapter:
+        return state
+    adapter = locate_adapter(adapter)
+    return f"{fingerprint([state, adapter_hash(adapter)])} {adapter}"
+
+
+def signed_adapter(signature: str) -> str | None:
+    """Return the adapter that a signature was made with."""
+    return signature.partition(" ")[2] or None
+
+
+def _all_files(folder: Path) -> list[Path]:
+    """Return the files that a user's adapter may read: all but hidden ones and Markdown."""
+    files = (file for file in folder.iterdir() if file.is_file())
+    return sorted(f for f in files if not f.name.startswith(".") and f.suffix.lower() != ".md")
 
 
 def _is_local(source: str) -> bool:
@@ -100,8 +193,12 @@ def _config(source: str, revision: str | None) -> Path:
     return config
 
 
-def _files(source: str, revision: str | None) -> list[Path]:
-    """Return the files that decide the encoder's output, with config.json first."""
+def _files(source: str, revision: str | None, adapter: str | None) -> list[Path]:
+    """Return the files that decide the encoder's output, which all lie in one folder."""
+    if adapter and _is_local(source):
+        if not (Path(source).is_dir() and (files := _all_files(Path(source)))):
+            raise InputError(f"{source} is not a folder with a checkpoint's files in it.")
+        return files
     files = [_config(source, revision)]
     commit = files[0].parent.name  # every file comes from it; a local folder has none
     get = _getter(source, commit)

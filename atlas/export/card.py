@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from atlas.export.recipe import is_clap, recipe
+from atlas.export.manifest import CHECKPOINT
+from atlas.export.recipe import adapted_recipe, is_clap, recipe
 from atlas.files import Json
 from atlas.limits import MIN_SECONDS
 from atlas.report.progress import printable
@@ -49,11 +50,29 @@ def headline(export: Json) -> list[str]:
     ]
 
 
+def adapter_notes(export: Json) -> list[str]:
+    """Return plain sentences on what a user's adapter means for the export."""
+    if not (adapter := _adapter(export)):
+        return []
+    notes = [f"It runs only with its adapter, {adapter}, which embed takes as --adapter."]
+    if not export["model"]["cut"]:
+        notes.append(
+            "The adapter does not define save_cut, so the whole checkpoint was copied. The blocks "
+            "above the layer are loaded, and not run."
+        )
+    return notes
+
+
+def _adapter(export: Json) -> str | None:
+    return export["checkpoint"].get("adapter")
+
+
 def render_card(export: Json) -> str:
     checkpoint = export["checkpoint"]
     base = "" if checkpoint["local"] else f'base_model: "{checkpoint["source"]}"\n'
+    library = "audio-atlas" if _adapter(export) else "transformers"
     parts = [
-        f"---\nlibrary_name: transformers\n{base}tags: [audio, audio-atlas]\n---",
+        f"---\nlibrary_name: {library}\n{base}tags: [audio, audio-atlas]\n---",
         f"# {_text(export['encoder'])}, cut at layer {export['layer']}",
         f'Made by audio-atlas from a run on the dataset "{_text(export["dataset"])}". It maps a '
         f"clip to a vector of {export['width']} numbers"
@@ -88,6 +107,11 @@ def _bullets(items: Iterable[str]) -> str:
 
 
 def _use(export: Json) -> Iterator[str]:
+    if _adapter(export):
+        yield _text(" ".join(adapter_notes(export)))
+        yield "An adapter is code, so read it before you run it. These lines need audio-atlas."
+        yield f"```python\n{adapted_recipe(export)}```"
+        return
     yield "These lines need transformers 5, torch and soxr, and nothing of audio-atlas."
     yield f"```python\n{recipe(export)}```"
     call = "classify" if export["classes"] else "transcribe" if export["characters"] else "embed"
@@ -150,7 +174,9 @@ def _preprocessing(export: Json) -> Iterator[str]:
             "alone, and their vectors are averaged by length. Given such audio whole, transformers "
             "gives another vector."
         )
-    if settings["whisper_window"]:
+    if _adapter(export):
+        yield "The adapter's `prepare` makes each window's input."
+    elif settings["whisper_window"]:
         yield WINDOWS[settings["whisper_window"]]
     elif is_clap(export):
         yield f"The feature extractor fills a short window to {window:g} s. `is_longer` is false."
@@ -159,7 +185,7 @@ def _preprocessing(export: Json) -> Iterator[str]:
 
 
 def _model(export: Json) -> Iterator[str]:
-    checkpoint, model, layer = export["checkpoint"], export["model"], export["layer"]
+    checkpoint, layer = export["checkpoint"], export["layer"]
     source = _text(checkpoint["source"])
     if checkpoint["local"]:
         source = f'a local folder named "{source}"'
@@ -167,6 +193,17 @@ def _model(export: Json) -> Iterator[str]:
         source += f" at revision `{checkpoint['revision']}`"
     yield f"Source: {source}. Its licence applies to these weights."
     yield f"Fingerprint of the source's files: `{checkpoint['sha256']}`."
+    if _adapter(export):
+        yield f"Fingerprint of the adapter: `{checkpoint['adapter_sha256']}`."
+        yield f"The adapter loads the folder `{CHECKPOINT}`. A vector is the mean of layer {layer}."
+        yield f"In the whole encoder: {_text(export['readout'])}"
+    else:
+        yield from _cut(export)
+    yield "`export.json` holds these facts, the library versions, and a hash of each file."
+
+
+def _cut(export: Json) -> Iterator[str]:
+    model, layer = export["model"], export["layer"]
     yield f"A `{model['class']}` of {model['weights']:,} weights, in float32."
     yield f"Layer {layer} is its `{model['read']}`, and a vector is the mean of that."
     if model["spare_block"]:
@@ -179,4 +216,3 @@ def _model(export: Json) -> Iterator[str]:
     elif export["settings"]["whisper_window"]:
         yield "The decoder is an empty stub, so Whisper's own decoding does not work."
     yield f"In the whole encoder: {export['readout']}"
-    yield "`export.json` holds these facts, the library versions, and a hash of each file."

@@ -40,6 +40,7 @@ def embed_corpus(
     device: str,
     max_skipped: float,
     reporter: Reporter,
+    adapter: str | None = None,
 ) -> dict[str, Path]:
     """Return the files that were written, by title. The tables lie beside the store."""
     store = Path(absolute(output)).resolve()
@@ -47,7 +48,7 @@ def embed_corpus(
     tables = {name: store.parent / f"{stem}.{name}.csv" for name in HEADERS}
     _check_replaceable(store, tables)
     with warnings.catch_warnings(record=True, action="always") as doubts:
-        model = CutEncoder(folder, precision=precision, device=device)
+        model = CutEncoder(folder, adapter=adapter, precision=precision, device=device)
     for doubt in doubts:
         reporter.note(f"Warning: {doubt.message}")
     crop = model.settings["max_seconds"]

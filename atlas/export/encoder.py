@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atlas.config import absolute
+from atlas.encoders.adapters import adapter_hash, locate_adapter
 from atlas.encoders.base import Encoder
+from atlas.encoders.checkpoints import Checkpoint
 from atlas.encoders.extraction import Source, extract
-from atlas.encoders.families import adapter
 from atlas.encoders.frames import extract_frames
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.errors import InputError, did_you_mean
 from atlas.export.listing import list_audio
-from atlas.export.manifest import read_manifest
+from atlas.export.manifest import ADAPTER, CHECKPOINT, read_manifest
 from atlas.export.probe import Probe
 from atlas.files import Json, StrPath
 from atlas.inputs import as_list, as_source, is_path
@@ -29,6 +30,7 @@ PRECISIONS = {"float32": "float32", "mixed": "bfloat16"}  # with the dtype that 
 class CutEncoder:
     """An export, checked against its hashes, that embeds, classifies or transcribes audio.
 
+    adapter: needed if the export was made with one, as 'FILE.py:Class' or 'package.module:Class'.
     sample_rate: of audio that is given as arrays.
     precision: 'mixed' or 'float32'. The default is the arithmetic of the run that was exported.
     device: 'auto', 'cpu', 'cuda' or 'cuda:N'.
@@ -41,6 +43,7 @@ class CutEncoder:
         self,
         folder: StrPath,
         *,
+        adapter: str | None = None,
         sample_rate: int | None = None,
         precision: str | None = None,
         device: str = "auto",
@@ -50,6 +53,7 @@ class CutEncoder:
             raise InputError(f"'{precision}' is not a precision. {hint}")
         self._folder, self._sample_rate = Path(absolute(folder)), sample_rate
         self.manifest, doubts = read_manifest(self._folder)
+        self._checkpoint = self._trusted(adapter)
         self.layer: int = self.manifest["layer"]
         self.classes: list[str] = self.manifest["classes"]
         self._probe = Probe.load(self._folder) if self.classes else None
@@ -113,6 +117,27 @@ class CutEncoder:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return adapter(self.manifest["checkpoint"]["family"]).load(
-            self._folder, self._device, self._dtype, whisper_window=self.settings["whisper_window"]
-        )
+        folder = self._folder / CHECKPOINT if self._checkpoint.adapter else self._folder
+        window = self.settings["whisper_window"]
+        return self._checkpoint.load(self._device, self._dtype, window, folder)
+
+    def _trusted(self, adapter: str | None) -> Checkpoint:
+        """An export may come from anyone, so the only code that runs is what the caller names."""
+        made = self.manifest["checkpoint"]
+        named, code = made.get("adapter"), made.get("adapter_sha256")
+        if named and not adapter:
+            shipped = named.startswith(f"{ADAPTER}:")
+            raise InputError(
+                f"{self._folder} needs an adapter, which is code, and runs only if you name it. "
+                f"If you trust it, pass --adapter {self._folder / named if shipped else named} "
+                "(adapter= in Python)."
+            )
+        if adapter and not named:
+            raise InputError(f"{self._folder} was made without an adapter. Leave it out.")
+        if adapter and adapter_hash(adapter := locate_adapter(adapter)) != code:
+            raise InputError(
+                f"{self._folder} was made with the adapter {named}, and the code or the class of "
+                f"{adapter} differs. Name that very adapter, or select and export again."
+            )
+        fixed = {key: made[key] for key in ("source", "revision", "family", "sha256")}
+        return Checkpoint(**fixed, adapter=adapter, adapter_sha256=code)

@@ -7,6 +7,8 @@ from atlas.errors import InputError, examples
 from atlas.files import Json, fingerprint, read_json, sha256_file, stamp, write_json
 
 MANIFEST, CARD = "export.json", "README.md"
+# With a user's adapter: the copy of its file, and the folder of the checkpoint that it loads.
+ADAPTER, CHECKPOINT = "adapter.py", "checkpoint"
 KIND = "audio-atlas export"
 # transformers would read these in place of the export's own files, or on top of them.
 OVERRIDES = ("processor_config.json", "adapter_config.json")
@@ -14,7 +16,7 @@ OVERRIDES = ("processor_config.json", "adapter_config.json")
 
 def write_manifest(folder: Path, content: Json) -> Json:
     """Hash the folder's files, then the manifest itself."""
-    files = {file.name: sha256_file(file) for file in sorted(folder.iterdir())}
+    files = {name: sha256_file(folder / name) for name in _contents(folder)}
     content = stamp({"kind": KIND, **content, "files": files})
     write_json(folder / MANIFEST, {**content, "sha256": fingerprint(content)})
     return read_json(folder / MANIFEST)
@@ -40,8 +42,11 @@ def read_manifest(folder: Path) -> tuple[Json, list[str]]:
         if name != CARD:
             raise _damaged(folder, cause)
         warnings.append(f"{folder}: {cause}. That changes no result.")
-    for name in OVERRIDES:
-        if (folder / name).exists():
+    adapted = "adapter" in manifest["checkpoint"]
+    for name in set(_contents(folder)).difference(manifest["files"]):
+        if name in OVERRIDES or (
+            adapted and name.startswith(f"{CHECKPOINT}/") and "/." not in name
+        ):
             raise _damaged(folder, f"{name} was added, and would change how it loads")
     return manifest, warnings
 
@@ -58,11 +63,18 @@ def check_replaceable(folder: Path) -> None:
     if manifest.get("kind") != KIND:
         raise InputError(f"{folder} exists and is not an export. Name another folder with -o.")
     ours = {MANIFEST, *manifest.get("files", ())}
-    if others := sorted({file.name for file in folder.iterdir()} - ours):
+    if others := sorted(set(_contents(folder)) - ours):
         raise InputError(
             f"{folder} holds more than an export: {examples(others)}. Replacing it would delete "
             "that. Name another folder with -o."
         )
+
+
+def _contents(folder: Path) -> list[str]:
+    """Return the names in the folder, with the checkpoint's files in place of their folder."""
+    inner = [path for path in (folder / CHECKPOINT).rglob("*") if not path.is_dir()]
+    outer = [path for path in folder.iterdir() if not (inner and path.name == CHECKPOINT)]
+    return sorted(path.relative_to(folder).as_posix() for path in (*outer, *inner))
 
 
 def _damaged(folder: Path, cause: str) -> InputError:

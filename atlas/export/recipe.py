@@ -1,4 +1,4 @@
-"""The card's lines of code, which use an export without this package.
+"""The card's lines of code, which use an export without this package where they can.
 
 No text of the user's goes into them: class names are read from probe.json.
 """
@@ -83,6 +83,20 @@ def transcribe(wave, rate):
     return " ".join(unicodedata.normalize("NFC", text).split())
 """
 HEARD = "[: -(-len(window) // (2 * extractor.hop_length))]"  # Whisper's frames that hold audio
+ADAPTED = """\
+from atlas import CutEncoder
+
+model = CutEncoder(".", adapter="{adapter}")  # from where this card is
+clips = ["clip.wav"]
+vectors = model.transform(clips)
+"""
+
+
+def adapted_recipe(export: Json) -> str:
+    """Return code for an export that a user's adapter runs."""
+    method = "predict" if export["classes"] else "transcribe" if export["characters"] else None
+    code = ADAPTED.format(adapter=export["checkpoint"]["adapter"])
+    return code + (f"answers = model.{method}(clips)\n" if method else "")
 
 
 def recipe(export: Json) -> str:

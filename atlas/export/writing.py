@@ -5,6 +5,7 @@ from numbers import Integral
 from pathlib import Path
 
 from atlas.config import absolute
+from atlas.encoders.adapters import adapter_hash
 from atlas.encoders.checkpoints import Checkpoint
 from atlas.errors import InputError
 from atlas.export.card import render_card
@@ -36,7 +37,12 @@ def export_encoder(
     record, named = run.record, layer is not None
     layer = _check_layer(record["selected_layer"] if layer is None else layer, record)
     checkpoint = Checkpoint(**record["checkpoint"])
-    source = checkpoint.folder("The record is of the earlier weights. Run select again first.")
+    files = checkpoint.files("The record is of the earlier weights. Run select again first.")
+    if checkpoint.adapter and adapter_hash(checkpoint.adapter) != checkpoint.adapter_sha256:
+        raise InputError(
+            f"The adapter {checkpoint.adapter} has changed since it was read. The record is of "
+            "the earlier code. Run select again first."
+        )
     probe, head, train_clips = None, None, record["splits"]["train"]["labelled"]
     if record["task"] == "transcribe":
         head, scores = head_and_scores(run, layer)
@@ -62,11 +68,18 @@ def export_encoder(
         "scores": scores,
         "warnings": shippable_warnings(run) + _doubts(run, layer, scores),
     }
-    from atlas.export.cutting import cut_checkpoint  # a mistake above need not wait for torch
+    # A mistake above need not wait for torch.
+    from atlas.export.adapted import ship_adapted
+    from atlas.export.cutting import cut_checkpoint
 
     with publish(folder) as draft:
         draft.mkdir()
-        content["model"] = cut_checkpoint(source, checkpoint.family, layer, draft)
+        if checkpoint.adapter:
+            content["checkpoint"]["adapter"], content["model"] = ship_adapted(
+                checkpoint, files, layer, draft
+            )
+        else:
+            content["model"] = cut_checkpoint(files[0].parent, checkpoint.family, layer, draft)
         made = {key: content[key] for key in ("layer", "checkpoint", "settings")}
         if probe:
             probe.save(draft, **made)

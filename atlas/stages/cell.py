@@ -28,7 +28,9 @@ def run_cell(
         folder / f"{name}.json"
         for name in ("checkpoint", "corpus", "geometry", "probes", "selection", "record")
     )
-    make_checkpoint(locate(encoder.checkpoint), encoder.revision, checkpoint, reporter)
+    make_checkpoint(
+        locate(encoder.checkpoint), encoder.revision, checkpoint, reporter, encoder.adapter
+    )
     make_clips(
         dataset,
         listing,

@@ -7,7 +7,6 @@ import torch
 
 from atlas.corpora.clips import read_clips
 from atlas.encoders.cost import measure_cost
-from atlas.encoders.families import adapter
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.files import StrPath, write_json
 from atlas.report.progress import Reporter
@@ -31,9 +30,7 @@ def make_cost(
     lengths = [clip.seconds for clip in read_clips(clips) if clip.split == "train"]
     place = pick_device(device)
     dtype = pick_dtype(precision, place)
-    encoder = adapter(weights.family).load(
-        weights.folder(), place, dtype, whisper_window=whisper_window
-    )
+    encoder = weights.load(place, dtype, whisper_window)
     progress = partial(reporter.progress, f"Measuring the cost of {title}")
     write_json(
         out,
@@ -41,11 +38,11 @@ def make_cost(
             **asdict(measure_cost(encoder, lengths, progress)),
             "clips": len(lengths),
             "device": torch.cuda.get_device_name(place) if place.type == "cuda" else "cpu",
-            "checkpoint": asdict(weights),
+            "checkpoint": weights.as_json(),
             "settings": {
                 "precision": precision,
                 "dtype": str(dtype).removeprefix("torch."),
-                "whisper_window": whisper_window if weights.family == "whisper" else None,
+                "whisper_window": weights.window(whisper_window),
                 "threads": torch.get_num_threads(),
             },
         },

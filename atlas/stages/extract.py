@@ -1,7 +1,6 @@
 """From clips and a checkpoint to an activation store, by way of the cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
@@ -11,7 +10,6 @@ from atlas.audio import Wave, load_audio
 from atlas.corpora.clips import Clip, read_clips
 from atlas.encoders.base import Encoder
 from atlas.encoders.extraction import Result, Source, extract, work_seconds
-from atlas.encoders.families import adapter
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.errors import InputError
 from atlas.files import StrPath, read_json, sha256_file
@@ -42,27 +40,33 @@ class Extractor:
         self.weights, self.root = read_checkpoint(checkpoint), Path(cache)
         self.device, self.batch_seconds = pick_device(device), batch_seconds
         self.dtype = pick_dtype(precision, self.device)
-        corpus_settings = read_json(corpus)["settings"]
+        described, encoder_class = read_json(corpus), self.weights.encoder_class()
+        corpus_settings = described["settings"]
+        if described["task"] == "transcribe" and not encoder_class.defines("frame_count"):
+            raise InputError(
+                f"The adapter {self.weights.adapter or self.weights.family} cannot be used to "
+                "transcribe: it does not define frame_count, which says that its frames are in "
+                "time order. See docs/adapters.md, or use another encoder."
+            )
         self.settings = {
             "dtype": str(self.dtype).removeprefix("torch."),
-            "whisper_window": whisper_window if self.weights.family == "whisper" else None,
+            "whisper_window": self.weights.window(whisper_window),
             "max_seconds": corpus_settings["max_seconds"],
         }
         self.provenance = {
-            "checkpoint": asdict(self.weights),
-            "readout": adapter(self.weights.family).readout,
+            "checkpoint": self.weights.as_json(),
+            "readout": encoder_class.readout,
             "settings": {"precision": precision, **self.settings, "seed": corpus_settings["seed"]},
         }
 
     @cached_property
     def encoder(self) -> Encoder:
-        family, window = adapter(self.weights.family), self.settings["whisper_window"]
-        return family.load(self.weights.folder(), self.device, self.dtype, whisper_window=window)
+        return self.weights.load(self.device, self.dtype, self.settings["whisper_window"])
 
     def cache(self, keys: Sequence[str], **also: object) -> ClipCache:
         """also: whatever else decides the vectors."""
-        identity = {"weights": self.weights.sha256, "method": VERSIONS["extract"], **self.settings}
-        return ClipCache(self.root, identity | also, keys)
+        identity = {"weights": self.weights.identity, "method": VERSIONS["extract"]}
+        return ClipCache(self.root, identity | self.settings | also, keys)
 
     def sources(self, clips: Sequence[Clip], edit: Edit | None = None) -> Iterator[Source]:
         def load(clip: Clip, rate: int) -> Wave:

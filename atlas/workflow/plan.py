@@ -94,6 +94,8 @@ def _noise(corruptions: CorruptionsConfig) -> str:
 
 
 def _check_frames(encoder: EncoderConfig, dataset: str) -> None:
+    if encoder.adapter:  # only its code can tell, so the first job that imports it does
+        return
     presets = [name for name, source in PRESETS.items() if source == encoder.checkpoint]
     if presets:
         clap = presets[0].startswith("clap")
@@ -124,7 +126,7 @@ class Plan:
         for encoder in config.encoders:
             encoder.checkpoint = locate(encoder.checkpoint)
             self.encoders[encoder.name] = encoder
-            self.weights[encoder.name] = signature(encoder.checkpoint)
+            self.weights[encoder.name] = signature(encoder.checkpoint, encoder.adapter)
             self.layers[encoder.name] = config.layers
             if config.layers == "all":
                 last = final_layer(encoder.checkpoint, encoder.revision)

@@ -7,7 +7,6 @@ import torch
 
 from atlas.encoders.checkpoints import fetch_checkpoint
 from atlas.encoders.extraction import Source, extract
-from atlas.encoders.families import adapter
 
 
 def sound(seconds, rate, seed=0):
@@ -19,10 +18,10 @@ def sound(seconds, rate, seed=0):
     return (chirp + rng.normal(0.02, rng.uniform(0.002, 0.1), len(time))).astype(np.float32)
 
 
-def load(folder, dtype=torch.float32, device="cpu", **options):
-    checkpoint = fetch_checkpoint(str(folder))
-    family = adapter(checkpoint.family)
-    return family.load(checkpoint.folder(), torch.device(device), dtype, **options)
+def load(folder, dtype=torch.float32, device="cpu", adapter=None, **options):
+    return fetch_checkpoint(str(folder), adapter=adapter).load(
+        torch.device(device), dtype, **options
+    )
 
 
 def encode(encoder, waves, **options):

@@ -42,7 +42,7 @@ def make_frames(
         with suppress(NotApplicable):
             layers.add(resolve(one, geometry))
     dtype = np.dtype("float32" if extraction["precision"] == "float32" else "float16")
-    identity = {"weights": extractor.weights.sha256, "stored": dtype.name, **extractor.settings}
+    identity = {"weights": extractor.weights.identity, "stored": dtype.name, **extractor.settings}
     identity["method"] = VERSIONS["extract"], VERSIONS["frames"]
     writer = FrameWriter(store, identity, sorted(layers), rows)
     if missing := [clip for key, clip in rows.items() if writer.lacking(key)]:

@@ -1,0 +1,40 @@
+"""The checkpoint and the code of an export that a user's own adapter runs."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from atlas.encoders.adapters import blamed, is_file, split_adapter
+from atlas.encoders.checkpoints import Checkpoint
+from atlas.encoders.conformance import check_cut
+from atlas.export.manifest import ADAPTER, CHECKPOINT
+from atlas.files import Json
+
+
+def ship_adapted(
+    checkpoint: Checkpoint, files: Sequence[Path], layer: int, folder: Path
+) -> tuple[str, Json]:
+    """Save the adapter's cut of `files`, or else copy them all.
+
+    Returns the adapter's name in the export, and what a reader must know of the model.
+    """
+    adapter, inner = str(checkpoint.adapter), folder / CHECKPOINT
+    home, name = split_adapter(adapter)
+    encoder = checkpoint.load(torch.device("cpu"), torch.float32, folder=files[0].parent)
+    inner.mkdir()
+    if cut := encoder.defines("save_cut"):
+        with blamed(adapter, f"cannot cut at layer {layer}"):
+            check_cut(encoder, layer, inner)
+        for file in inner.iterdir():  # safetensors writes a file that only we can read
+            if file.is_file():
+                file.chmod(inner.stat().st_mode & 0o666)
+    else:
+        for file in files:
+            shutil.copyfile(file, inner / file.name)
+    if is_file(home):
+        shutil.copyfile(home, folder / ADAPTER)
+        adapter = f"{ADAPTER}:{name}"
+    sizes = {key: int(getattr(encoder, key)) for key in ("sample_rate", "window_samples")}
+    return adapter, {"class": name, "cut": cut, **sizes}
