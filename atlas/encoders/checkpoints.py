@@ -137,18 +137,26 @@ def final_layer(source: str, revision: str | None = None) -> int:
     """Return the number of the last layer, from the preset or from config.json."""
     if source in FINAL_LAYERS and not revision:
         return FINAL_LAYERS[source]
-    path = _getter(source, revision)("config.json")
-    config = _read(path) if path else {}
-    config = config.get("audio_config") or config
+    config = model_config(source, revision)
+    depths = config.get("depths")
     counts = (
-        len(config.get("depths", ())),
+        len(depths) if isinstance(depths, list) else 0,
         *map(config.get, ("encoder_layers", "num_hidden_layers")),
     )
     if not isinstance(count := next(filter(None, counts), None), int):
         raise InputError(
-            f"{path or source} does not give its depth. In 'layers', list them in place of all."
+            f"{source} does not give its depth in a config.json. In 'layers', list them in place "
+            "of all."
         )
     return count
+
+
+def model_config(source: str, revision: str | None = None) -> Json:
+    """Return what config.json says of the audio encoder. An adapter's folder need not have one."""
+    path = _getter(source, revision)("config.json")
+    config = _read(path) if path else {}
+    audio = config.get("audio_config")
+    return audio if audio and isinstance(audio, dict) else config
 
 
 def signature(source: str, adapter: str | None = None) -> str:
