@@ -45,6 +45,8 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
     After `fit`: `layer_`, `record_`, and `classes_`, which is empty without labels.
     """
 
+    adapter: str | None = None  # for a selector that was pickled without one
+
     def __init__(
         self,
         encoder: StrPath,

@@ -135,9 +135,8 @@ def _perturb(model):
     from torch import nn
 
     for name, parameter in model.named_parameters():
-        if "rel_attn_embed" in name or "relative_position_bias_table" in name:
-            parameter.normal_()
-        elif name.endswith(("cls_token", "distillation_token", "position_embeddings")):
+        token = name.endswith(("cls_token", "distillation_token", "position_embeddings"))
+        if token or "rel_attn_embed" in name or "relative_position_bias_table" in name:
             parameter.normal_()
         elif parameter.ndim == 1 or "gru_rel_pos_const" in name:
             parameter += 0.2 * parameter.new_empty(parameter.shape).normal_()

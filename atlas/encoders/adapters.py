@@ -29,7 +29,7 @@ _imported: dict[str, str] = {}  # the hash that each adapter in a module had whe
 
 def split_adapter(adapter: str) -> tuple[str, str]:
     """Return the file or the module, and the class's name."""
-    home, _, name = adapter.rpartition(":")
+    home, _, name = adapter.rpartition(":") if isinstance(adapter, str) else ("", "", "")
     if not (name.isidentifier() and (is_file(home) or all(map(str.isidentifier, home.split("."))))):
         raise InputError(
             f"'{adapter}' does not name an adapter. Write FILE.py:Class or package.module:Class."

@@ -15,7 +15,8 @@ from atlas.encoders.adapters import (
     locate_adapter,
     split_adapter,
 )
-from atlas.encoders.families import ADAPTERS, built_in
+from atlas.encoders.families import ADAPTERS
+from atlas.encoders.families import adapter as built_in
 from atlas.encoders.presets import FINAL_LAYERS, HUB_ID, PRESETS
 from atlas.errors import InputError, RunError, did_you_mean
 from atlas.files import Json, file_states, fingerprint, sha256_file
@@ -72,14 +73,16 @@ class Checkpoint:
         folder: Path | None = None,
     ) -> "Encoder":
         """folder: a cut or a copy of this checkpoint, to load in its place."""
+        from atlas.encoders.guarded import Guarded
+
         encoder_class, folder = self.encoder_class(), folder or self.folder()
         if not self.adapter:
             return encoder_class.load(folder, device, dtype, whisper_window=whisper_window)
         with blamed(self.adapter, f"cannot load {folder}"):
-            return checked_encoder(encoder_class.load(folder, device, dtype))
+            return Guarded(checked_encoder(encoder_class.load(folder, device, dtype)), self.adapter)
 
-    def folder(self) -> Path:
-        return self.files()[0].parent
+    def folder(self, advice: str = "Run this again.") -> Path:
+        return self.files(advice)[0].parent
 
     def files(self, advice: str = "Run this again.") -> list[Path]:
         """Return the files that were hashed. A fetched commit is found without the network."""

@@ -19,6 +19,7 @@ from atlas.encoders.adapters import blamed, checked_class, checked_encoder, loca
 from atlas.encoders.base import Encoder, Frames
 from atlas.encoders.checkpoints import fetch_checkpoint, fetch_folder, final_layer
 from atlas.encoders.cost import count_operations
+from atlas.encoders.guarded import malformed
 from atlas.encoders.hardware import exact_float32, pick_device
 from atlas.encoders.presets import locate
 from atlas.errors import InputError
@@ -123,16 +124,10 @@ def _frames(trial: Trial) -> None:
     for count, layers in ((len(SECONDS), trial.layers), (2, _run(encoder, edges))):
         _require(len(layers) > 1, "`above` yields no layer.")
         for number, frames in enumerate(layers):
-            values, lengths = frames.values, list(frames.lengths)
+            if fault := malformed(frames, number, count):
+                raise Nonconformity(fault)
             _require(
-                values.ndim == 2
-                and (len(lengths), sum(lengths)) == (count, len(values))
-                and min(lengths) > 0,
-                f"For {count} windows, layer {number} has shape {tuple(values.shape)} and lengths "
-                f"{lengths}. It must be (sum(lengths), width), with frames of every window.",
-            )
-            _require(
-                bool(values.isfinite().all()),
+                bool(frames.values.isfinite().all()),
                 f"Layer {number} has NaN or infinity, for a sound, silence or a 25 ms clip.",
             )
         widths.add(tuple(frames.values.shape[1] for frames in layers))
@@ -195,8 +190,9 @@ def _above(trial: Trial) -> None:
 
 def _lazy(trial: Trial) -> None:
     encoder = trial.encoder
+    inputs = [encoder.prepare(trial.waves[0].copy()).to(encoder.device)]
     with _running(encoder):
-        counts = count_operations(encoder, [encoder.prepare(trial.waves[0]).to(encoder.device)])
+        counts = count_operations(encoder, inputs)
     _require(counts[-1] > 0, "It runs no matrix product or convolution that torch can count.")
     _require(
         counts[min(1, len(counts) - 2)] < counts[-1],

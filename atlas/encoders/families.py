@@ -22,6 +22,6 @@ ADAPTERS = {
 }
 
 
-def built_in(family: str) -> "type[Encoder]":
+def adapter(family: str) -> "type[Encoder]":
     module, name = ADAPTERS[family].split(":")
     return getattr(import_module(module), name)

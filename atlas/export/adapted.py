@@ -22,7 +22,9 @@ def ship_adapted(
     """
     adapter, inner = str(checkpoint.adapter), folder / CHECKPOINT
     home, name = split_adapter(adapter)
-    encoder = checkpoint.load(torch.device("cpu"), torch.float32, folder=files[0].parent)
+    source = files[0].parent
+    with blamed(adapter, f"cannot load {source}"):
+        encoder = checkpoint.encoder_class().load(source, torch.device("cpu"), torch.float32)
     inner.mkdir()
     if cut := encoder.defines("save_cut"):
         with blamed(adapter, f"cannot cut at layer {layer}"):

@@ -7,7 +7,9 @@ import pytest
 import torch
 
 from atlas import Frames, InputError, check_adapter
+from atlas.encoders.families import adapter
 from tests.adapters.toy import SpeechToy, Toy
+from tests.checkpoints import KINDS, save_checkpoint
 from tests.export.helpers import command
 
 
@@ -119,8 +121,15 @@ def test_a_planted_fault_fails_its_checks(faulty, failed, message, weights):
     assert re.findall(r"^- (\w+):", str(raised.value), re.MULTILINE) == failed.split()
 
 
+@pytest.mark.parametrize("kind", ["whisper", "clap", "hubert", "wavlm-large", "data2vec"])
+def test_our_own_adapters_pass(kind, tmp_path):
+    folder = save_checkpoint(KINDS[kind], tmp_path)
+    passed = check_adapter(adapter(KINDS[kind].family), folder, whisper_window="trimmed")
+    assert ("frame_count" in passed) == (kind != "clap")
+
+
 def test_optional_methods_are_checked_where_they_are_defined(weights):
-    plain, speech = (check_adapter(adapter, weights) for adapter in (Toy, SpeechToy))
+    plain, speech = (check_adapter(toy, weights) for toy in (Toy, SpeechToy))
     assert speech == [*plain, "frame_count"]
 
 

@@ -48,7 +48,7 @@ def test_it_conforms(home):
     assert "save_cut" in check_adapter(f"{home}/{ADAPTER}", home / "ast", device="cpu")
 
 
-def test_its_window_is_all_that_the_feature_extractor_hears(home):
+def test_its_window_is_all_that_the_model_hears(home):
     encoder = load(home / "ast", adapter=f"{home}/{ADAPTER}")
     window = encoder.window_samples
     wave = sound(1.25 * window / 16000, 16000)

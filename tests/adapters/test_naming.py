@@ -9,13 +9,14 @@ from atlas import InputError
 from atlas.cli.settings import Request, merge, save
 from atlas.encoders.checkpoints import fetch_checkpoint, signature, signed_adapter
 from tests.export.helpers import command
+from tests.workflow.programs import REPOSITORY, atlas
 
 
 @pytest.mark.parametrize(
     ("name", "added", "message"),
     [
         ("", "", "Write FILE.py:Class"),
-        (":Toi", "", "has no class 'Toi'. Did you mean 'Toy'?"),
+        (":SpechToy", "", "has no class 'SpechToy'. Did you mean 'SpeechToy'?"),
         (":HOP", "", "is not a subclass of atlas.Encoder"),
         (":Toy", "import absent", "at line 2: ModuleNotFoundError: No module named 'absent'"),
         (":Toy", "def (", "SyntaxError"),
@@ -50,6 +51,18 @@ def test_select_refuses_a_missing_adapter_at_once(adapter, message, weights, dem
     assert command("select", demo_audio, "-e", weights, *option, "-o", output) == 2
     assert message in capsys.readouterr().err
     assert not output.exists()
+
+
+def test_planning_runs_no_adapter_and_takes_any_config_json(source, weights, demo_audio, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    for file in (site / "torch.py", site / "transformers.py", source):
+        file.write_text("raise ImportError('planning ran this')")
+    odd = '{"num_hidden_layers": 3, "hidden_size": [8, 16], "depths": 2, "audio_config": "mel"}'
+    (weights / "config.json").write_text(odd)
+    options = ["-e", weights, "--adapter", f"{source.name}:Toy", "--set", "layers=all", "--dry-run"]
+    environment = {**os.environ, "PYTHONPATH": f"{site}{os.pathsep}{REPOSITORY}"}
+    done = atlas("audit", demo_audio, *options, "-o", "out", cwd=tmp_path, env=environment)
+    assert "layer_3/sae.json" in done.stdout
 
 
 def test_the_option_is_for_unknown_families_and_is_kept(

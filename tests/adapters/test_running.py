@@ -11,10 +11,12 @@ from atlas.config import DatasetConfig
 from atlas.report.progress import Display
 from atlas.stages.checkpoint import make_checkpoint
 from atlas.stages.clips import list_dataset, make_clips
+from atlas.stages.extract import make_store
+from atlas.stages.shards import assemble, make_shard
 from atlas.stages.speech.frames import make_frames
 from atlas.stores.frames import FrameStore
 from tests.adapters.toy import HOP
-from tests.encoders.helpers import sound
+from tests.encoders.helpers import encode, load, sound
 from tests.export.helpers import STORE, command, make_results
 from tests.speech.spelled import make_speech
 
@@ -46,6 +48,40 @@ def test_a_changed_adapter_is_not_served_from_the_cache(source, weights, tmp_pat
     assert same == [True, False, False, False]
     with pytest.raises(InputError, match="has changed since it was read"):
         unloaded.transform(waves)
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("prepare = lambda self, window: window", "`prepare`: TypeError: it returned ndarray"),
+        ("embed = lambda self, inputs: inputs[99]", "`embed`, at line 2: IndexError"),
+        ("block = lambda self, x, weight: x @ weight[1:]", "`above`, at line 2: RuntimeError"),
+        ("above = lambda self, frames, layer: [frames.values]", "Layer 1 is a Tensor, not Frames"),
+        ("embed = lambda self, x: Frames(torch.cat(x), [1] * len(x))", "layer 0 has shape"),
+    ],
+)
+def test_a_mistake_that_shows_only_at_work_is_the_adapters(method, message, source, weights):
+    source.write_text(f"from tests.adapters.toy import *\nclass X(Toy): {method}")
+    encoder = load(weights, adapter=f"{source}:X")
+    with pytest.raises(InputError, match=f"The adapter .*toy.py:X .*{message}"):
+        encode(encoder, [sound(0.2, 8000)])
+
+
+def test_shards_give_the_store_of_one_job(source, weights, demo_audio, tmp_path):
+    files = {name: tmp_path / name for name in ("clips", "corpus")}
+    how = {"max_skipped": 0, "test_fraction": 0.2, "seed": 0, "threads": 1}
+    listing, shown = list_dataset(DatasetConfig(path=str(demo_audio))), Display(StringIO())
+    make_clips("", listing, **files, skipped=tmp_path / "skipped", **how, reporter=shown)
+    how = {"precision": "float32", "whisper_window": "padded", "device": "cpu", "batch_seconds": 9}
+    how |= {**files, "checkpoint": tmp_path / "checkpoint", "reporter": shown}
+    make_checkpoint(str(weights), None, how["checkpoint"], shown, f"{source}:Toy")
+    make_store("", store=tmp_path / "whole.zarr", cache=tmp_path / "other", **how)
+    receipts, cache = [tmp_path / "1.json", tmp_path / "2.json"], tmp_path / "cache"
+    for shard, receipt in enumerate(receipts, 1):
+        make_shard("", shard=shard, shards=2, receipt=receipt, cache=cache, **how)
+    assemble("", clips=files["clips"], receipts=receipts, cache=cache, store=tmp_path / "s.zarr")
+    whole, sharded = (open_store(tmp_path / name).layer(3) for name in ("whole.zarr", "s.zarr"))
+    np.testing.assert_allclose(sharded, whole, atol=1e-6)
 
 
 def test_speech_needs_frame_count_and_its_frames_follow_the_adapter(source, weights, tmp_path):

@@ -1,4 +1,4 @@
-"""Our adapters on every kind of checkpoint: the conformance suite, and plain transformers."""
+"""What every adapter must do, on every kind of checkpoint."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 
-from atlas import check_adapter
 from atlas.encoders.checkpoints import final_layer
 from atlas.encoders.extraction import Source
 from atlas.encoders.families import ADAPTERS
@@ -36,7 +35,6 @@ def case(request, saved):
     return SimpleNamespace(
         clap=kind.startswith("clap"),
         folder=saved(kind),
-        window=window or "padded",
         plain=plain,
         fresh=fresh,
         encoder=encoder,
@@ -57,13 +55,6 @@ def test_every_family_has_a_checkpoint():
     assert {kind.family for kind in KINDS.values()} == set(ADAPTERS)
 
 
-def test_the_conformance_suite_passes(case):
-    how = {"tolerance": EXACT, "bfloat16_tolerance": ROUNDED, "whisper_window": case.window}
-    passed = check_adapter(type(case.exact), case.folder, device="cpu", **how)
-    assert ("frame_count" in passed) != case.clap
-    assert final_layer(str(case.folder)) == (4 if case.clap else BLOCKS)
-
-
 def test_frames_equal_plain_transformers(case):
     wave = sound(5.613, case.plain.rate)  # more than one tile of the convolutions
     assert error(frames(case.exact, wave), case.plain.frames(wave)) < EXACT
@@ -74,6 +65,23 @@ def test_vectors_equal_plain_transformers_down_to_the_shortest_clip(case):
     for wave, vectors in zip(case.waves, case.vectors(torch.float32), strict=True):
         assert [(x.shape, x.dtype) for x in vectors] == [((n,), np.float32) for n in widths]
         assert error(vectors, case.plain.vectors(wave)) < EXACT
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float32, EXACT), (torch.bfloat16, ROUNDED / 3)], ids=str
+)
+def test_a_vector_does_not_depend_on_its_neighbours_or_the_batch_size(case, dtype, tolerance):
+    encoder, waves = case.encoder(dtype), case.waves
+    alone = encode(encoder, waves, batch_seconds=0.001)
+    among_loud = encode(encoder, [100 * waves[1], waves[0], waves[3]], batch_seconds=1000)[1]
+    assert max(map(error, alone, case.vectors(dtype))) < tolerance
+    assert error(among_loud, alone[0]) < tolerance
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_another_run_gives_the_same_bits(case, dtype):
+    again = encode(case.fresh(dtype), case.waves, batch_seconds=1000)
+    assert max(map(error, again, case.vectors(dtype))) == 0
 
 
 def test_long_audio_is_the_mean_of_its_windows_by_length(case):
@@ -102,6 +110,15 @@ def test_bfloat16_is_used_and_stays_close_to_float32(case):
 def test_last_layer_gives_the_same_vectors(case, last):
     [vectors] = encode(case.exact, case.waves[:1], last_layer=last)
     assert error(vectors, case.vectors(torch.float32)[0][: last + 1]) < EXACT
+
+
+def test_later_blocks_wait_until_they_are_asked_for(case):
+    def products(last):
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+            encode(case.exact, case.waves[:1], last_layer=last)
+        return sum(event.name == "aten::linear" for event in profile.events())
+
+    assert products(0) < products(1) < products(None)
 
 
 @pytest.mark.parametrize(
@@ -133,6 +150,10 @@ def test_cuda_equals_the_processor(case, dtype, tolerance):
     waves = [*case.waves, sound(31, case.plain.rate)]
     found = encode(case.fresh(dtype, "cuda"), waves)
     assert max(map(error, found, encode(case.exact, waves))) < tolerance
+
+
+def test_the_depth_is_known_without_the_weights(case):
+    assert final_layer(str(case.folder)) == len(case.vectors(torch.float32)[0]) - 1
 
 
 def test_the_remaining_blocks_give_the_last_layer_and_steering_by_0_changes_nothing(case):
