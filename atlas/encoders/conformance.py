@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -83,7 +83,11 @@ def check_adapter(
         name = f"{getattr(adapter, '__module__', '')}:{getattr(adapter, '__name__', adapter)}"
         encoder_class, folder = checked_class(adapter, name), Path(source)
         folder = folder if folder.is_dir() else fetch_folder(source, revision)
-    load = partial(encoder_class.load, folder, pick_device(device), **options)
+    place = pick_device(device)
+
+    def load(dtype: torch.dtype) -> Encoder:
+        return encoder_class.load(folder, place, dtype, **options)
+
     with blamed(name, f"cannot load {folder}"):
         encoder = checked_encoder(load(torch.float32))
     tolerances = {torch.float32: tolerance, torch.bfloat16: bfloat16_tolerance}
