@@ -37,7 +37,11 @@ def finished_cells(merged: Merged, output: Path) -> list[Cell]:
             return False
         return True
 
-    encoders = [e.name for e in config.encoders if usable(e.name, partial(signature, e.checkpoint))]
+    encoders = [
+        e.name
+        for e in config.encoders
+        if usable(e.name, partial(signature, e.checkpoint, e.adapter))
+    ]
     datasets = [
         d.name
         for d in config.datasets  # the one asked for has been listed already

@@ -1,13 +1,12 @@
 """Roughly how large an encoder and a corpus are, before either is read. No result depends on it."""
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
 from atlas.config import EncoderConfig
 from atlas.corpora.listing import Listing
-from atlas.encoders.checkpoints import _config, final_layer
+from atlas.encoders.checkpoints import final_layer, model_config
 from atlas.encoders.presets import FINAL_LAYERS, PRESETS
 from atlas.errors import InputError, RunError
 
@@ -47,14 +46,15 @@ class Size:
 
 
 def shape_of(encoder: EncoderConfig) -> Shape:
-    source, padded = encoder.checkpoint, encoder.whisper_window == "padded"
+    source = encoder.checkpoint
+    padded = encoder.whisper_window == "padded" and not encoder.adapter
     if source in WIDTHS:
         return Shape(FINAL_LAYERS[source], WIDTHS[source], padded and "whisper" in source)
     with suppress(InputError, RunError):  # the job that fetches it gives the cause
         blocks = final_layer(source, encoder.revision)
-        config = json.loads(_config(source, encoder.revision).read_bytes())
-        config = config.get("audio_config") or config
-        width = config.get("d_model") or config.get("hidden_size") or Shape.width
+        config = model_config(source, encoder.revision)
+        widths = map(config.get, ("d_model", "hidden_size"))
+        width = next((n for n in widths if isinstance(n, int) and n > 0), Shape.width)
         return Shape(blocks, width, padded and config.get("model_type") == "whisper")
     return Shape()
 

@@ -50,7 +50,7 @@ def take_survey(config: Config, source: str, cells: list[Cell], audited: list[Ce
     """config: with absolute paths. source: names it in an error."""
     survey = Survey(cells, audited)
     for encoder in config.encoders:
-        survey.weights[encoder.name] = signature(encoder.checkpoint)
+        survey.weights[encoder.name] = signature(encoder.checkpoint, encoder.adapter)
         survey.shapes[encoder.name] = shape_of(encoder)
         if config.layers == "all":
             survey.final_layers[encoder.name] = final_layer(encoder.checkpoint, encoder.revision)
@@ -80,6 +80,8 @@ def _noise(corruptions: CorruptionsConfig) -> str:
 
 
 def _check_frames(encoder: EncoderConfig, dataset: str) -> None:
+    if encoder.adapter:  # only its code can tell, so the first job that imports it does
+        return
     presets = [name for name, source in PRESETS.items() if source == encoder.checkpoint]
     if presets:
         clap = presets[0].startswith("clap")

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.test_docs import blocks
 from tests.workflow.cards import Cards
 from tests.workflow.grid import QUICK_AUDIT
 from tests.workflow.programs import REPOSITORY, atlas, finish, started, until
@@ -17,7 +18,9 @@ pytestmark = [
     pytest.mark.skipif("AUDIO_ATLAS_TEST_CLUSTER" not in os.environ, reason="use make test-slurm"),
 ]
 GPU_RULES = {"shard", "cost", "sae", "transcoders", "corrupt", "steering"}
-SETTINGS = [word for setting in QUICK_AUDIT for word in ("--set", setting)]
+# With a clip to a batch, sums are rounded alike however the clips are shared out.
+QUICK = [*QUICK_AUDIT, "extraction.batch_seconds=0.1"]
+SETTINGS = [word for setting in QUICK for word in ("--set", setting)]
 
 
 def accounts():
@@ -38,7 +41,7 @@ def audit(tmp_path_factory, demo_audio, tiny_wav2vec2):
     home = tmp_path_factory.mktemp("cluster")
     profile = shutil.copytree(REPOSITORY / "profiles/slurm", home / "our site") / "config.yaml"
     site = {
-        "default-resources": {"slurm_account": "atlas", "slurm_partition": "main"},
+        **yaml.safe_load(blocks("docs/cluster.md", "yaml")[0]),
         "max-threads": 1,  # as the local run has, so that sums are rounded alike
         "slurm-init-seconds-before-status-checks": 3,
         "seconds-between-status-checks": 2,
@@ -62,7 +65,9 @@ def test_only_the_gpu_rules_ask_for_a_card(audit):
     others = {job["rule"] for job in jobs if "gres/gpu" not in job}
     assert {"clips", "extract", "probes", "cka"} <= others
     assert not others & {*GPU_RULES, "checkpoint_files"}  # the submitting host fetches
-    assert {(job["Account"], job["Partition"]) for job in jobs} == {("atlas", "main")}
+    assert {job["Account"] for job in jobs} == {"my-project"}
+    assert {job["Partition"] for job in jobs if "gres/gpu" in job} == {"gpu-nodes"}
+    assert {job["Partition"] for job in jobs if job["rule"] == "probes"} == {"cpu-nodes"}
     assert {job["cards"] for job in audit[3]} == {"0"}
 
 

@@ -24,7 +24,7 @@ def contents(results):
         name = str(path.relative_to(results))
         if path.suffix == ".zarr":
             store = zarr.open_group(path, mode="r")
-            arrays = {k: v[:] for k, v in store.members(None) if isinstance(v, zarr.Array)}
+            arrays = {at.name: store[at.name][:] for at in path.iterdir() if at.is_dir()}
             found[name] = {k: np.asarray(v).tolist() for k, v in arrays.items()} | dict(store.attrs)
         elif ".zarr/" in name or path.is_dir():
             continue
