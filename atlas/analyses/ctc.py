@@ -22,6 +22,8 @@ ROUND_STEPS = 30, 200
 SILENT = 0.2  # a head that writes less than this share of the characters is on the plateau
 LOSS_STEP, CER_STEP = 0.01, 0.002  # the least that either must fall by to count as progress
 SLOWDOWNS = 2
+RIDGE = 0.1  # added to each direction's variance, so that whitening does not magnify noise
+STRIDE = 4  # neighbouring frames add little to a covariance
 
 Utterance = tuple[NDArray, str]  # (frames, width), and its text
 Stream = Callable[[Sequence[int]], Iterable[Utterance]]  # from a seed to one shuffled pass
@@ -65,20 +67,27 @@ class Stopping:
 
 
 class Learner:
-    """A linear map of frames that are standardised on train."""
+    """A linear map of frames that are standardised on train.
+
+    It is trained in whitened coordinates. In the frames' own, a few strong directions lead the
+    first steps, and settle on an alignment that depends on the order of the batches.
+    """
 
     def __init__(self, train: Iterable[Utterance], device: torch.device) -> None:
         self.device = device
         letters: set[str] = set()
-        self.frames, sums = 0, torch.zeros((), device=device)
+        self.frames, sums, moments = 0, torch.zeros(()), torch.zeros(())
         for frames, text in train:
             x = torch.tensor(frames, device=device).double()
             self.frames += len(x)
             sums = sums + torch.stack([x.sum(0), (x * x).sum(0)])
+            some = F.pad(x[::STRIDE], (1, 0), value=1)
+            moments = moments + some.T @ some
             letters.update(text)
         mean, square = sums / self.frames
         spread = (square - mean**2).clip(0).sqrt()
         self.mean, self.scale = mean.float(), spread.where(spread > 1e-6, 1).float()
+        self.whiten = _whitening(moments, self.scale)
         self.characters = sorted(letters)
         self.rows = {letter: row for row, letter in enumerate(self.characters, start=1)}
         self.weight = torch.zeros(1 + len(letters), len(self.mean), device=device)
@@ -89,7 +98,8 @@ class Learner:
 
     def log_probabilities(self, batch: Sequence[Utterance]) -> Sequence[Tensor]:
         x = torch.as_tensor(np.concatenate([frames for frames, _ in batch]), device=self.device)
-        logits = F.linear(x.float().sub_(self.mean), self.weight / self.scale, self.bias)
+        weight = self.weight @ self.whiten / self.scale
+        logits = F.linear(x.float().sub_(self.mean), weight, self.bias)
         return logits.log_softmax(dim=1).split([len(frames) for frames, _ in batch])
 
     def loss(self, batch: Sequence[Utterance], logs: Sequence[Tensor]) -> Tensor:
@@ -112,7 +122,7 @@ class Learner:
         return Check(steps, loss / wanted, jiwer.cer(references, hypotheses), written / wanted)
 
     def head(self) -> Head:
-        parts = self.mean, self.scale, self.weight, self.bias
+        parts = self.mean, self.scale, self.weight @ self.whiten, self.bias
         return Head(self.characters, *(part.detach().cpu().numpy().copy() for part in parts))
 
 
@@ -155,6 +165,14 @@ def train_head(
 
 def best_check(checks: Sequence[Check]) -> Check:
     return min(checks, key=lambda check: (check.cer, check.loss))
+
+
+def _whitening(moments: Tensor, scale: Tensor) -> Tensor:
+    """moments: the summed outer products of frames that have a 1 put before them."""
+    moments = moments / moments[0, 0]
+    covariance = moments[1:, 1:] - moments[0, 1:].outer(moments[0, 1:])
+    variances, axes = torch.linalg.eigh(covariance / scale.outer(scale))
+    return (axes * (variances.clip(0) + RIDGE).rsqrt() @ axes.T).float()
 
 
 def _batches(utterances: Iterable[Utterance], frames: int) -> Iterator[list[Utterance]]:

@@ -34,7 +34,7 @@ ENCODING = Need(mb=4000, minutes=20, decodes=1, encodes=True)
 ANALYSIS = Need(mb=2000, minutes=20, layers=10, products=10)
 FITTING = Need(mb=2000, minutes=30, layers=10, products=200)
 NEEDS = {
-    "checkpoint_files": Need(minutes=60),
+    "checkpoint_files": Need(mb=2000, minutes=60),  # an adapter imports torch
     "clips": Need(mb=2000, minutes=20, decodes=1),
     "descriptors": Need(mb=4000, minutes=20, decodes=10),
     "baseline": Need(mb=2000, minutes=60),
