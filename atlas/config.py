@@ -246,6 +246,11 @@ class RiskConfig(Section):
     retention: float = Field(default=0.05, ge=0)
 
 
+class ReportConfig(Section):
+    audio_mb: float = Field(default=30.0, ge=0, le=500)
+    excerpt_seconds: float = Field(default=4.0, ge=0.1, le=60)
+
+
 class Config(Section):
     output: Text = "results"
     cache: Text | None = None
@@ -274,6 +279,7 @@ class Config(Section):
     corruptions: CorruptionsConfig = CorruptionsConfig()
     steering: SteeringConfig = SteeringConfig()
     risk: RiskConfig = RiskConfig()
+    report: ReportConfig = ReportConfig()
 
     @field_validator("encoders", "datasets", mode="before")
     @classmethod

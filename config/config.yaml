@@ -118,3 +118,7 @@ risk:                 # the weights of V: the score that one unit of each term i
   drift: 0.1
   feature_drift: 0.1
   retention: 0.05
+
+report:
+  audio_mb: 30          # of all the feature browsers' sounds and spectrograms; 0 leaves them out
+  excerpt_seconds: 4    # the loudest part of a clip

@@ -45,7 +45,7 @@ def by_layer(pattern):
 
 def if_transcribed(*patterns):
     """Return an input function: those files if the job's dataset has transcripts, else none."""
-    return lambda w: files_of({(w.encoder, w.dataset)} & set(plan.transcribed), patterns)
+    return lambda w: files_of({(w.encoder, w.dataset)} & set(plan.transcribed), patterns, plan.heads)
 
 
 def outputs(names):

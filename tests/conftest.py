@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 from atlas.demo import make_corpus
@@ -20,3 +23,15 @@ def tiny_wav2vec2(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_whisper(tmp_path_factory):
     return save_checkpoint("whisper", tmp_path_factory.mktemp("model") / "murmur")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, from PATH. In CI its absence is a failure."""
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -12,6 +12,7 @@ from atlas.analyses.chance import shuffled
 THRESHOLDS = (0.6, 0.7, 0.8)
 USUAL_THRESHOLD = 0.7
 SHUFFLES = 10
+TOP_CLIPS = 5  # of a feature, to listen to
 
 
 @dataclass(frozen=True)

@@ -130,3 +130,5 @@ def _show_records(output: Path, cells: Sequence[Cell], as_json: bool) -> None:
         console.print(printable(f"Plot:   {output / _figure(cell)}"))
     if any(record["audit"] for record in records):
         console.print(printable(f"Tables: {output / 'tables'}"))
+    if (report := output / "report/index.html").exists():
+        console.print(printable(f"Report: {report}"))

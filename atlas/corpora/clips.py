@@ -41,6 +41,12 @@ def write_csv(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[obje
         writer.writerows([_guard(str(cell)) for cell in row] for row in rows)
 
 
+def read_csv(path: StrPath) -> list[dict[str, str]]:
+    """Read what write_csv wrote."""
+    with open(path, newline="", encoding="utf-8") as file:
+        return [{key: _unguard(x) for key, x in row.items()} for row in csv.DictReader(file)]
+
+
 def write_clips(path: StrPath, clips: Iterable[Clip]) -> None:
     write_csv(path, COLUMNS, map(attrgetter(*COLUMNS), clips))
 

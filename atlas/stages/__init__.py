@@ -42,4 +42,8 @@ VERSIONS = {
     "speech_tables": 1,
     "digest": 1,
     "tables": 1,
+    "catalogue": 1,
+    "excerpts": 1,
+    "report": 1,
+    "for_papers": 1,
 }

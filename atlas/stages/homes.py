@@ -5,6 +5,7 @@ HOMES = {
     for module, stages in {
         "audit.sae": ["sae"],
         "audit.transcoders": ["transcoders"],
+        "audit.catalogue": ["catalogue"],
         "audit.route": ["transcoder"],
         "audit.ablation": ["ablation"],
         "audit.robustness": ["perturbation", "feature_drift", "robustness"],

@@ -1,7 +1,6 @@
 """From the records and metric files of the audited cells to tidy CSV tables."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +23,20 @@ def make_tables(
     analyses: Sequence[StrPath],
 ) -> None:
     """records and costs: one of each for every cell, in the same order."""
-    decided = list(map(read_json, records))
+    tables = tidy_rows(*(list(map(read_json, paths)) for paths in (records, costs, analyses)))
+    for name, columns in TABLES.items():
+        cells = ([cell_text(row.get(column)) for column in columns] for row in tables[name])
+        write_csv(Path(out[name]), columns, cells)
+
+
+def tidy_rows(
+    decided: Sequence[Json], costs: Sequence[Json], analyses: Iterable[Json]
+) -> dict[str, list[Json]]:
     rows: list[Row] = []
-    for record, cost in zip(decided, map(read_json, costs), strict=True):
+    for record, cost in zip(decided, costs, strict=True):
         rows += _named(record, _record_rows(record, cost))
     seen = set()
-    for content in map(read_json, analyses):
+    for content in analyses:
         about = tuple(map(content.get, ("analysis", "encoder", "dataset", "layer")))
         if about not in seen:  # two roles may be one layer
             rows += _named(content, _analysis_rows(content))
@@ -37,14 +44,12 @@ def make_tables(
     rows += list(_spreads(rows))
     windows = {record["encoder"]: record["settings"]["whisper_window"] for record in decided}
     how = {r["dataset"]: {key: r[key] for key in ("metric", "protocol")} for r in decided}
-    tables = defaultdict(list)
+    tables: dict[str, list[Json]] = {name: [] for name in TABLES}
     for name, row in rows:
         row = {"whisper_window": windows.get(row.get("encoder")), **row}
         row["other_whisper_window"] = windows.get(row.get("other_encoder"))
-        row = how.get(row.get("dataset"), {}) | row
-        tables[name].append([cell_text(row.get(column)) for column in TABLES[name]])
-    for name, columns in TABLES.items():
-        write_csv(Path(out[name]), columns, tables[name])
+        tables[name].append(how.get(row.get("dataset"), {}) | row)
+    return tables
 
 
 def _named(content: Json, rows: Iterator[Row]) -> Iterator[Row]:

@@ -43,6 +43,8 @@ NEEDS = {
     **dict.fromkeys(["probes", "selectors", "perturbation", "ablation", "feature_drift"], FITTING),
     **dict.fromkeys(["cka", "similarity"], Need(mb=6000, minutes=30, layers=4)),
     "mixture": Need(mb=2000, minutes=30, stores=4, products=400),
+    "catalogue": ANALYSIS,
+    **dict.fromkeys(["excerpts", "page", "overview", "for_papers"], Need(mb=2000, minutes=20)),
     "pruning": Need(mb=2000, minutes=30),
     "sae": Need(mb=4000, minutes=60, layers=20, products=2000),
     "transcoders": Need(mb=4000, minutes=60, layers=20, products=1000),

@@ -26,6 +26,9 @@ QUICK_AUDIT += ["sae.epochs=20", "sae.min_steps=0", "sae.k=4", "transcoder.min_s
 QUICK_AUDIT += [f"corruptions.{kind}=[]" for kind in ("reverb", "low_pass", "clipping", "speed")]
 QUICK_AUDIT += ["corruptions.noise=[0]", "corruptions.sample=2", "bootstrap.resamples=100"]
 
+# ESC-50's classes. They look like HTML, a script, LaTeX and matplotlib's mathematics.
+ODD_LABELS = ["<b>b</b> &amp; %{x}", "</script><script>hit()</script>", r"$\oops{_^ 100%$"]
+
 
 def write_corpora(home):
     """Write the four corpora where config/paper.yaml looks for them, from `home`."""
@@ -35,10 +38,10 @@ def write_corpora(home):
     for number, (contour, genre, emotion) in enumerate(classes):
         for take in range(10):
             source, fold = 100 * number + take, take % 5 + 1
-            esc.append(f"{fold}-{source}-A-{number}.wav,{fold},{contour},{source}")
+            esc.append(f"{fold}-{source}-<i>.wav,{fold},{ODD_LABELS[number]},{source}")
             urban.append(f"{source}-{number}-0-0.wav,{source},{take + 1},{contour}")
             for path in (
-                f"ESC-50/audio/{fold}-{source}-A-{number}.wav",
+                f"ESC-50/audio/{fold}-{source}-<i>.wav",
                 f"UrbanSound8K/audio/fold{take + 1}/{source}-{number}-0-0.wav",
                 f"GTZAN/genres/{genre}/{genre}.000{take}0.wav",
                 *(f"CREMA-D/AudioWAV/{1001 + take + n}_DFA_{emotion}_XX.wav" for n in (0, 10, 20)),

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import numpy as np
 import zarr
@@ -11,6 +12,7 @@ from safetensors.numpy import load_file
 from atlas.workflow.guard import RESULTS
 
 TIMED = {"seconds", "time_share"}  # the cost of a layer on the clock
+TIMED_TEXT = re.compile(r"\d+% of the measured time|<h2>Timings.*", re.DOTALL)
 
 
 def _untimed(row):
@@ -36,6 +38,8 @@ def contents(results):
         elif path.suffix == ".csv":
             with open(path, encoding="utf-8") as file:
                 found[name] = list(map(_untimed, csv.DictReader(file)))
+        elif path.suffix == ".html":
+            found[name] = TIMED_TEXT.sub("", path.read_text(encoding="utf-8"))
         else:
             found[name] = path.read_bytes()
     return found

@@ -4,9 +4,11 @@ import json
 import shutil
 
 import pytest
+import yaml
 
 from atlas.report.columns import TABLES
-from tests.workflow.grid import PAPER, read_table, write_config, write_corpora
+from tests.report import checks
+from tests.workflow.grid import ODD_LABELS, PAPER, read_table, write_config, write_corpora
 from tests.workflow.kills import CORES, check_resumed, killed_runs
 from tests.workflow.programs import atlas, planned_jobs
 from tests.workflow.results import contents
@@ -81,6 +83,45 @@ def test_the_papers_grid_fills_every_table(cells, request, tmp_path):
     for record, row in zip(records, read_table(results, "losses"), strict=True):
         assert (row["encoder"], row["dataset"]) == (record["encoder"], record["dataset"])
         assert float(row["loss"]) == pytest.approx(record["gain"], abs=1e-5)
+
+
+@pytest.mark.parametrize("cells", [4, pytest.param(28, marks=pytest.mark.grid)])
+def test_the_report_shows_the_records(cells, request, tmp_path, browser):
+    _, results = request.getfixturevalue("corner") if cells == 4 else audit(tmp_path)
+    sent = shutil.copytree(results / "report", tmp_path / "it's #1")
+    assert (sent / "index.html").stat().st_size < 5e6
+    pages = checks.walk(browser, sent)
+    assert len(pages) == 3 + 2 * cells
+    checks.compare_with_records(pages, results)
+    own = pages["cells/whisper-small/esc50/index.html"]
+    assert len(own.charts) == 19
+    assert own.charts["Confusion at the final layer"].ticks[:2] == sorted(ODD_LABELS)[:1] + [
+        "</script><sc…it()</script>"
+    ]
+    assert {"Regimes", "Layer transfer", "The selectors judged"} < pages["grid.html"].charts.keys()
+
+
+def test_the_feature_browser_filters_and_plays(corner, browser):
+    _, results = corner
+    checks.use_the_feature_browser(browser, results, "whisper-small", "esc50", ODD_LABELS)
+
+
+def test_every_table_and_figure_of_the_papers_has_its_counterpart(corner):
+    checks.compare_for_papers(*corner)
+
+
+def test_a_new_encoder_or_no_audio_redraws_no_older_page(corner):
+    home = corner[1].parents[1]
+    config = yaml.safe_load((home / "tiny.yaml").read_text())
+
+    def plan(**changes):
+        (home / "changed.yaml").write_text(yaml.safe_dump(config | changes))
+        return atlas("run", "--configfile", "changed.yaml", "--dry-run", cwd=home).stdout
+
+    third = config["encoders"][0] | {"name": "third"}
+    jobs = planned_jobs(plan(encoders=[*config["encoders"], third]))
+    assert [jobs[rule] for rule in ("page", "catalogue", "overview", "for_papers")] == [2, 2, 1, 1]
+    assert planned_jobs(plan(report={"audio_mb": 0})).keys() == {"excerpts", "overview", "audit"}
 
 
 def test_a_cell_that_is_killed_three_times_ends_as_it_did_undisturbed(corner):

@@ -11,6 +11,7 @@ import pytest
 from atlas import CutEncoder, InputError, export_encoder, open_store
 from tests.checkpoints import save_checkpoint
 from tests.export.helpers import command, read_rows, run_card, write_table
+from tests.report import checks
 from tests.speech.spelled import make_speech, speak
 from tests.workflow.grid import QUICK_AUDIT, read_table
 from tests.workflow.programs import REPOSITORY, atlas, written_at
@@ -70,6 +71,22 @@ def test_heads_confirm_the_proposal(run):
     assert len(read_table(results, "asr")) == 2 * len(heads)
 
 
+def test_the_report_has_the_rates_and_the_hypotheses(run, browser):
+    results, _, _, record = run
+    pages = checks.walk(browser, results / "report")
+    checks.compare_with_records(pages, results)
+    folder = json.loads((results / "metrics/murmur/tones/recognition.json").read_text())
+    folder = folder["folders"][folder["head_layers"].index(record["selected_layer"])]
+    rows = read_rows(results / "metrics/murmur/tones" / folder / "hypotheses.csv")
+    assert [row[:3] for row in pages["cells/murmur/tones/index.html"].tables["Hypotheses"]] == [
+        [row["clip_id"], row["reference"], row["hypothesis"]]
+        for row in rows
+        if (row["seed"], row["split"]) == ("0", "test")
+    ]
+    (row,) = read_rows(results / "tables/for-papers/speech.csv")
+    assert row["Final CER"] == f"{100 * record['layers'][-1]['test_score']:.2f}"
+
+
 def test_the_export_transcribes_as_the_record_says(run, table, tmp_path):
     results, _, _, record = run
     export_encoder(results, "murmur", tmp_path / "cut", layer=1)
@@ -119,6 +136,9 @@ def test_all_layers_take_one_pass_and_an_audit_skips_what_needs_classes(
     assert skipped["transfer"] == "This encoder was audited on only one dataset."
     assert {row["analysis"] for row in read_table(tmp_path, "skipped")} == set(skipped)
     assert [len(read_table(tmp_path, name)) for name in ("cka", "sae", "exits")] == [16, 1, 0]
+
+    browsed = (tmp_path / "report/cells/tiny/tones/features.html").read_text()
+    assert '"classes":[]' in browsed
 
     untouched = written_at(tmp_path, "metrics/*/*/c*.json")
     (record,) = json.loads(atlas("select", *words, "--set", "selection.method=final").stdout)

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from atlas.analyses.coder import SparseCoder
-from atlas.analyses.features import class_shares, entropy_bits, monosemantic, support, top_clips
+from atlas.analyses.features import (
+    TOP_CLIPS,
+    class_shares,
+    entropy_bits,
+    monosemantic,
+    support,
+    top_clips,
+)
 from atlas.analyses.fits import pca_reconstruction, r_squared
 from atlas.analyses.training import Recipe
 from atlas.corpora.clips import write_csv
@@ -22,7 +29,6 @@ from atlas.stages.audit.trained import Training
 from atlas.stages.tables import cell_text
 from atlas.stores.saes import save_sae
 
-TOP_CLIPS = 5
 FEATURE_COLUMNS = ["seed", "feature", "clips", "rate", "entropy", "class", "class_share"]
 FEATURE_COLUMNS += [f"top_clip_{place + 1}" for place in range(TOP_CLIPS)]
 

@@ -9,12 +9,13 @@ LOSSY = 0.15  # of score
 
 
 def digest(*, selection: StrPath, cost: StrPath, **analyses: StrPath) -> Json:
+    """The analyses across the grid may be left out."""
     chosen, costs = read_json(selection), read_json(cost)
     found = {name: read_json(path) for name, path in analyses.items()}
     layer = chosen["selected_layer"]
 
     def rows(analysis: str, table: str) -> list[Json]:
-        return found[analysis].get(table, [])
+        return found.get(analysis, {}).get(table, [])
 
     baseline = {row["family"]: row["score"] for row in rows("baseline", "baseline")}
     mixtures = {row["readout"]: row for row in rows("mixture", "mixture")}

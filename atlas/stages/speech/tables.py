@@ -16,16 +16,23 @@ def make_speech_tables(
     *, records: Sequence[StrPath], profiles: Sequence[StrPath], **out: StrPath
 ) -> None:
     """records and profiles: one of each for every cell, in the same order."""
-    rows: dict[str, list[Json]] = {name: [] for name in SPEECH_TABLES}
-    for record, profile in zip(map(read_json, records), map(read_json, profiles), strict=True):
-        about = {key: record[key] for key in ("encoder", "dataset")}
-        about["whisper_window"] = record["settings"]["whisper_window"]
-        rows["asr"] += [about | row for row in profile.get("asr", [])]
-        rows["asr_proposals"].append(about | _proposal(record))
-    rows["asr_proposals"] += list(mean_rows(rows["asr_proposals"]))
+    decided = list(map(read_json, records))
+    pairs = zip(decided, map(read_json, profiles), strict=True)
+    heads = [_about(record) | row for record, profile in pairs for row in profile.get("asr", [])]
+    rows = {"asr": heads, "asr_proposals": proposal_rows(decided)}
     for name, columns in SPEECH_TABLES.items():
         cells = ([cell_text(row.get(column)) for column in columns] for row in rows[name])
         write_csv(out[name], columns, cells)
+
+
+def proposal_rows(records: Sequence[Json]) -> list[Json]:
+    rows = [_about(record) | _proposal(record) for record in records]
+    return [*rows, *mean_rows(rows)]
+
+
+def _about(record: Json) -> Json:
+    names = {key: record[key] for key in ("encoder", "dataset")}
+    return names | {"whisper_window": record["settings"]["whisper_window"]}
 
 
 def _proposal(record: Json) -> Json:

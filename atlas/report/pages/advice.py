@@ -1,0 +1,80 @@
+"""Which encoder to use for a dataset. Like a layer, it is chosen without the test clips."""
+
+import shlex
+from dataclasses import dataclass
+
+from atlas.analyses.ties import best
+from atlas.files import Json
+from atlas.report.rows import Rows, encoder_name
+from atlas.report.sentence import METRIC_NAMES
+
+
+@dataclass(frozen=True)
+class Advice:
+    dataset: str
+    sentence: str
+    chosen: Json | None  # the record, if one is better than the others
+    commands: list[str]
+    warnings: dict[str, list[str]]  # each with its encoders, or none if it holds for all
+
+
+def export_command(record: Json) -> str:
+    """It is run in the results folder. With =, a name may start with a dash."""
+    names = [f"--{key}={shlex.quote(record[key])}" for key in ("encoder", "dataset")]
+    return f"audio-atlas export . {' '.join(names)} -o model"
+
+
+def advise(records: Rows) -> Advice:
+    """records: those of one dataset."""
+    validated = [r for r in records if _selected(r)["validation_score"] is not None]
+    chosen: Json | None = None
+    if len(records) == 1:
+        chosen = records[0]
+        sentence = _use(chosen)
+    elif len(validated) == len(records):
+        sign = 1 if records[0]["higher_is_better"] else -1
+        chosen = records[best([sign * _selected(r)["validation_score"] for r in records])]
+        sentence = f"{_use(chosen)} {_against_the_others(chosen, records)}"
+    else:
+        picks = [f"layer {r['selected_layer']} of {encoder_name(r)}" for r in records]
+        sentence = (
+            "Encoders are compared on validation, and not all of these have a score there. More "
+            f"labels or transcripts would settle it. The candidates are {', '.join(picks)}."
+        )
+    commands = list(map(export_command, [chosen] if chosen else records))
+    warnings = {}
+    for text in (text for record in records for text in record["warnings"]):
+        names = [record["encoder"] for record in records if text in record["warnings"]]
+        warnings[text] = names if len(names) < len(records) else []
+    return Advice(records[0]["dataset"], sentence, chosen, commands, warnings)
+
+
+def _selected(record: Json) -> Json:
+    return record["layers"][record["selected_layer"]]
+
+
+def _use(record: Json) -> str:
+    what = f"layer {record['selected_layer']} of {encoder_name(record)}"
+    lead = f"The proposal is {what}" if record["proposal"] else f"Read {what}"
+    if record["score"] is None:
+        return f"{lead}. No test score has checked it."
+    where = "over the folds, each with its own layer" if record["folds"] else "on test"
+    return f"{lead}: {METRIC_NAMES[record['metric']]} {record['score']:.3f} {where}."
+
+
+def _against_the_others(chosen: Json, records: Rows) -> str:
+    own = _selected(chosen)
+    low, high = own["validation_interval"]
+    near = [
+        encoder_name(record)
+        for record in records
+        if record is not chosen and low <= _selected(record)["validation_score"] <= high
+    ]
+    text = f"It has the best validation score, {own['validation_score']:.3f}"
+    if near:
+        text += f", but {' and '.join(near)} {'lie' if near[1:] else 'lies'} within its interval"
+    flattered = chosen["protocol"] == "paper" and chosen["metric"] != "cer"
+    return (
+        f"{text}."
+        + " Under protocol 'paper' those are the test clips, which flatters it." * flattered
+    )

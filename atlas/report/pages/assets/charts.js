@@ -1,0 +1,138 @@
+// Draws each chart from the JSON that follows it. atlas/report/pages/__init__.py writes that.
+"use strict";
+
+const LETTER = 6.5; // pixels
+
+// Plotly reads some HTML tags in text, and %{...} in templates.
+const plain = (text) => String(text).replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+const number = (value) => (Number.isInteger(value) ? String(value) : value.toFixed(3));
+const axis = (title) => ({
+  title: { text: plain(title), standoff: 8 },
+  automargin: true,
+  zeroline: false,
+  gridcolor: "#e6e6e6",
+});
+const named = (ticks) => ({ tickvals: ticks.map((_, n) => n), ticktext: ticks.map(plain) });
+
+function interval(chart, one, across, upwards) {
+  if (one.low.every((low) => low === null)) return [];
+  const common = { mode: "lines", hoverinfo: "skip" };
+  if (one.joined) {
+    const x = [...across, ...[...across].reverse()];
+    const y = [...one.high, ...[...one.low].reverse()];
+    return [{ ...common, x, y, fill: "toself", fillcolor: `${one.colour}22`, line: { width: 0 } }];
+  }
+  const ends = one.low.flatMap((low, n) => [low, one.high[n], null]);
+  const places = (chart.kind === "rows" ? upwards : across).flatMap((at) => [at, at, null]);
+  const [x, y] = chart.kind === "rows" ? [ends, places] : [places, ends];
+  return [{ ...common, x, y, line: { color: one.colour, width: 1.5 } }];
+}
+
+function traces(chart, one) {
+  const rows = chart.kind === "rows";
+  const x = rows ? one.y : one.x;
+  const y = rows ? one.x.map((name) => chart.places.indexOf(name) + one.offset) : one.y;
+  const faint = chart.cloud && !one.control;
+  const hovertext = one.y.map((value, n) => {
+    if (value === null) return "";
+    const ends = one.low[n] === null ? "" : ` (${number(one.low[n])} to ${number(one.high[n])})`;
+    const place = rows ? one.x[n] : `${chart.x_label} ${number(one.x[n])}`;
+    return `${plain(place)}<br>${plain(one.name)}: ${number(value)}${ends}`;
+  });
+  const marker = {
+    symbol: one.marker,
+    size: faint ? 4 : 8,
+    opacity: faint ? 0.35 : 1,
+    color: one.control ? "white" : one.colour,
+    line: { color: one.colour, width: faint ? 0 : 1.5 },
+  };
+  const line = { color: one.colour, width: 2, dash: one.control ? "5px,3px" : "solid" };
+  const mode = one.joined ? "lines+markers" : "markers";
+  return [...interval(chart, one, x, y), { x, y, mode, marker, line, hovertext, hoverinfo: "text" }];
+}
+
+function guide([, value, upright, dashes]) {
+  const [along, across] = upright ? ["y", "x"] : ["x", "y"];
+  return {
+    type: "line",
+    layer: "below",
+    line: { color: "#444", width: 1.5, dash: dashes.map((size) => `${size}px`).join(",") },
+    [`${along}ref`]: "paper",
+    [`${along}0`]: 0,
+    [`${along}1`]: 1,
+    [`${across}0`]: value,
+    [`${across}1`]: value,
+  };
+}
+
+function plot(chart) {
+  const layout = { height: 300, shapes: chart.guides.map(guide) };
+  if (chart.kind === "rows") {
+    const looks = new Set(chart.series.map((one) => one.look)).size;
+    const range = [chart.places.length - 0.5, -0.5];
+    layout.height = 70 + chart.places.length * (14 + 10 * looks);
+    layout.xaxis = axis(chart.y_label);
+    layout.yaxis = { ...axis(""), ...named(chart.ticks), range };
+  } else {
+    layout.xaxis = axis(chart.x_label);
+    layout.yaxis = axis(chart.y_label);
+    const places = new Set(chart.series.flatMap((one) => one.x));
+    if (places.size <= 13 && [...places].every(Number.isInteger)) layout.xaxis.tickvals = [...places];
+  }
+  if (chart.log) Object.assign(layout.xaxis, { type: "log", minorloglabels: "complete" });
+  layout.xaxis.tickangle = 0;
+  return [chart.series.flatMap((one) => traces(chart, one)), layout];
+}
+
+function matrix(chart, place) {
+  const [low, high] = chart.scale;
+  const longest = (ticks) => LETTER * Math.max(...ticks.map((text) => text.length));
+  const [left, below] = [longest(chart.row_ticks), longest(chart.column_ticks)];
+  // A narrow screen scrolls a large matrix, whose labels would otherwise overlap.
+  place.style.minWidth = `${left + 110 + 14 * chart.columns.length}px`;
+  const cell = (place.clientWidth - left - 110) / chart.columns.length;
+  const turned = below > cell;
+  const counts = chart.values.flat().every((value) => value === null || Number.isInteger(value));
+  const written = (value) => (counts ? String(value || "") : value.toFixed(2).replace("-0.00", "0.00"));
+  const each = (make) => chart.values.map((row, r) => row.map((v, c) => (v === null ? "" : make(v, r, c))));
+  const trace = {
+    type: "heatmap",
+    z: chart.values,
+    zmin: low,
+    zmax: high,
+    colorscale: low < 0 ? [[0, "#b2182b"], [0.5, "#f7f7f7"], [1, "#2166ac"]] : [[0, "#f7fbff"], [1, "#08519c"]],
+    colorbar: { thickness: 10, outlinewidth: 0 },
+    hovertext: each((value, r, c) => `${plain(chart.rows[r])}, ${plain(chart.columns[c])}: ${number(value)}`),
+    hoverinfo: "text",
+    hoverongaps: false,
+    xgap: 1,
+    ygap: 1,
+  };
+  if (cell >= (counts ? 14 : 30)) Object.assign(trace, { text: each(written), texttemplate: "%{text}", textfont: { size: 11 } });
+  const bare = { showgrid: false, ticks: "" };
+  const layout = {
+    height: 70 + (turned ? below : 0) + Math.max(120, chart.rows.length * Math.min(34, Math.max(15, cell))),
+    xaxis: { ...axis(chart.x_label), ...named(chart.column_ticks), ...bare, tickangle: turned ? -90 : 0 },
+    yaxis: { ...axis(chart.y_label), ...named(chart.row_ticks), ...bare, autorange: "reversed" },
+  };
+  return [[trace], layout];
+}
+
+const LAYOUT = {
+  margin: { l: 10, r: 14, t: 8, b: 10 },
+  font: { family: "system-ui, sans-serif", size: 12, color: "#1c2430" },
+  showlegend: false,
+  hovermode: "closest",
+  // On a touch screen, a drag must scroll the page.
+  dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+};
+
+(async () => {
+  for (const place of document.querySelectorAll(".chart")) {
+    const chart = JSON.parse(place.parentElement.nextElementSibling.textContent);
+    const [data, layout] = chart.kind === "matrix" ? matrix(chart, place) : plot(chart);
+    place.style.height = `${layout.height}px`;
+    await Plotly.newPlot(place, data, { ...LAYOUT, ...layout }, { displayModeBar: false, responsive: true });
+    place.dataset.drawn = "";
+  }
+})();

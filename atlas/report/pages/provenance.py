@@ -1,0 +1,66 @@
+"""The tables of the page that says how the results were made."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from atlas.corpora.clips import read_csv
+from atlas.files import Json
+from atlas.report.rows import Study, Table, figure, groups
+
+MOST_SKIPPED = 200  # rows of a dataset
+
+
+def provenance(study: Study, settings: Json, results: Path) -> Iterator[Table]:
+    checkpoints = [
+        [study.names[name]]
+        + [figure(own[0]["checkpoint"].get(key)) for key in ("source", "revision", "sha256")]
+        + [", ".join(sorted({record["settings"]["dtype"] for record in own}))]
+        for name, own in groups(study.records, "encoder")
+    ]
+    header = ["Encoder", "Checkpoint", "Revision", "SHA-256", "Computed in"]
+    yield Table("Checkpoints", "", header, checkpoints)
+    splits = [
+        [name, corpus["layout"], corpus["split_by"], figure(corpus["settings"]["max_seconds"], "g")]
+        + ["{clips} ({labelled})".format_map(split) for split in corpus["splits"].values()]
+        + [str(corpus["clips"]["skipped"])]
+        for name, corpus in study.corpora.items()
+    ]
+    header = ["Dataset", "Layout", "Split", "Crop, s", "Train", "Validation", "Test", "Skipped"]
+    yield Table("Splits", "In brackets, the clips with a label or a transcript.", header, splits)
+    for name, corpus in study.corpora.items():
+        path = results / "datasets" / name / "skipped.csv"
+        if (count := corpus["clips"]["skipped"]) and path.exists():
+            rows = [[row["path"], row["reason"]] for row in read_csv(path)][:MOST_SKIPPED]
+            note = f"{len(rows)} of {count}. All are in datasets/{name}/skipped.csv."
+            yield Table(f"Skipped in {name}", note, ["File", "Reason"], rows)
+    yield Table("Settings", "", ["Key", "Value"], list(_flat(settings)))
+    versions = defaultdict(set)
+    for library, version in (pair for r in study.records for pair in r["versions"].items()):
+        versions[library].add(version)
+    rows = [[library, ", ".join(sorted(found))] for library, found in versions.items()]
+    yield Table("Versions", "Each result file has its own.", ["Library", "Version"], rows)
+    yield _timings(results / "timings")
+
+
+def _flat(settings: Mapping, prefix: str = "") -> Iterator[list[str]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield [prefix + key, value if isinstance(value, str) else json.dumps(value)]
+
+
+def _timings(folder: Path) -> Table:
+    seconds = defaultdict(list)
+    for path in folder.rglob("*.tsv"):
+        rule = path.relative_to(folder).parts[0].removesuffix(".tsv")
+        lines = path.read_text().splitlines()  # a job that is ending may have written none yet
+        seconds[rule] += [float(line.split("\t")[0]) for line in lines[1:2]]
+    rows = [
+        [rule, str(len(own)), f"{sum(own):.0f}"]
+        for rule, own in sorted(seconds.items(), key=lambda pair: -sum(pair[1]))
+    ]
+    note = "The last run of each job in this folder. One that found its work in the cache is quick."
+    return Table("Timings", note, ["Rule", "Jobs", "Seconds"], rows)

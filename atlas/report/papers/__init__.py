@@ -1,0 +1,1 @@
+"""Counterparts of the papers' tables and figures. docs/paper.md maps each to its file."""

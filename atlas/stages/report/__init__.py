@@ -1,0 +1,1 @@
+"""The stages that write the report, and the tables and figures for a paper."""

@@ -1,0 +1,51 @@
+"""The sounds of every feature browser, under one limit on their size."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, zip_longest
+from pathlib import Path
+
+from atlas.audio import UnreadableClip
+from atlas.corpora.clips import read_clips
+from atlas.files import Json, StrPath, publish, read_json
+from atlas.report.excerpts import excerpt
+
+# A page that is opened from disk may load a script, but may not fetch data.
+SCRIPT = "window.EXCERPTS = new Map([\n{}]);\n"
+
+
+def make_excerpts(
+    out: StrPath,
+    *,
+    catalogues: Sequence[StrPath],
+    clips: Sequence[StrPath],
+    audio_mb: float,
+    excerpt_seconds: float,
+) -> None:
+    """Write a script for each dataset, which its encoders share."""
+    listed = {Path(p).parent.name: {c.clip_id: c for c in read_clips(p)} for p in clips}
+    lines: dict[str, list[str]] = {dataset: [] for dataset in listed}
+    room = audio_mb * 1e6 - len(lines) * len(SCRIPT)
+    for dataset, clip_id in wanted(list(map(read_json, catalogues))) if audio_mb else ():
+        clip = listed[dataset][clip_id]
+        with suppress(UnreadableClip):  # it has gone since, and is listed without a sound
+            made = excerpt(Path(clip.path), clip.seconds, excerpt_seconds)
+            if (room := room - len(line := json.dumps([clip_id, made]) + ",\n")) < 0:
+                break
+            lines[dataset].append(line)
+    with publish(out) as draft:
+        draft.mkdir()
+        for dataset, own in lines.items():
+            (draft / f"{dataset}.js").write_text(SCRIPT.format("".join(own)), encoding="ascii")
+
+
+def wanted(catalogues: Sequence[Json]) -> Iterator[tuple[str, str]]:
+    """Yield datasets and clips. Layers take turns, each in the order in which its page opens."""
+    queues = [
+        [[(found["dataset"], clip) for clip in f["top_clips"]] for f in layer["features"]]
+        for found in catalogues
+        for layer in found.get("layers", [])
+    ]
+    turns = chain.from_iterable(zip_longest(*queues, fillvalue=[]))
+    yield from dict.fromkeys(chain.from_iterable(turns))

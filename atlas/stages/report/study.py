@@ -1,0 +1,25 @@
+"""Reading the whole grid."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from atlas.files import StrPath, read_json
+from atlas.report.rows import Study
+from atlas.stages.speech.tables import proposal_rows
+from atlas.stages.tables import tidy_rows
+
+Files = Sequence[StrPath]
+
+
+def read_study(
+    *, records: Files, corpora: Files, costs: Files, analyses: Files, catalogues: Files = ()
+) -> Study:
+    """costs and analyses: those of the audited cells."""
+    decided = list(map(read_json, records))
+    spent = {Path(path).parts[-3:-1]: read_json(path) for path in costs}
+    audited = [r for r in decided if (r["encoder"], r["dataset"]) in spent]
+    own = [spent[record["encoder"], record["dataset"]] for record in audited]
+    tables = tidy_rows(audited, own, map(read_json, analyses))
+    tables["asr_proposals"] = proposal_rows([r for r in decided if r["metric"] == "cer"])
+    named = {Path(path).parent.name: read_json(path) for path in corpora}
+    return Study(decided, named, tables, list(map(read_json, catalogues)))
