@@ -94,6 +94,24 @@ def test_training_follows_the_processors_curve(device):
     assert [c.cer for c in found] == pytest.approx([c.cer for c in expected], abs=0.02)
 
 
+def test_a_weak_signal_under_strong_directions_is_learned_whatever_the_order():
+    def buried(count, seed):
+        rng, loud = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(2, 12))
+        found = planted(count, seed)
+        spread = np.concatenate([x for x, _ in planted(9, 0)]).std(0)
+        return [
+            (np.float32(x / spread + rng.normal(0, 3, (len(x), 2)) @ loud), text)
+            for x, text in found
+        ]
+
+    streams, short = (
+        (streamed(buried(60, 1)), streamed(buried(20, 2))),
+        replace(SCHEDULE, max_rounds=6),
+    )
+    rates = [train_head(*streams, short, seed, torch.device("cpu"))[1][-1].cer for seed in (0, 1)]
+    assert max(rates) < 0.1
+
+
 def test_training_that_is_cut_short_or_never_writes_has_not_converged():
     cpu, short = torch.device("cpu"), replace(SCHEDULE, max_rounds=3)
     assert not train_head(streamed(planted(9, 1)), streamed(planted(9, 2)), short, 0, cpu)[2]
