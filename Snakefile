@@ -50,7 +50,7 @@ rule audit:
 
 
 onstart:
-    notice_cancelled_jobs()
     with explained():
+        prepare_cluster(workflow, plan)
         config["cards"] = host.share_cards()
         plan.start(workflow.dag_settings.targets)

@@ -1,6 +1,5 @@
 """Every setting, with its type and default. config/config.yaml explains them."""
 
-import os
 import re
 from collections.abc import Mapping
 from datetime import date
@@ -19,7 +18,7 @@ from pydantic import (
 )
 
 from atlas.errors import InputError, did_you_mean
-from atlas.files import Json, StrPath
+from atlas.files import Json, StrPath, local_path
 from atlas.limits import MAX_CONFIG_BYTES, MAX_SECONDS, MIN_SECONDS
 
 ROLES = ("selected", "geometry", "middle", "final")
@@ -306,7 +305,7 @@ class Config(Section):
 
 def absolute(path: StrPath) -> str:
     """Return a path as the user means it: from the working directory, with ~ as home."""
-    full = Path(os.path.expanduser(path)).absolute()  # keeps "~take2", which is no user's home
+    full = Path(local_path(path)).absolute()
     # Only the folders are resolved, so that a link keeps its own name.
     return str(full.resolve() if full.name == ".." else full.parent.resolve() / full.name)
 

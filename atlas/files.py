@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -88,6 +89,15 @@ def sha256_file(path: StrPath) -> str:
 def fingerprint(value: Any) -> str:
     """Return a stable hash of plain data."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def local_path(path: StrPath) -> str:
+    """Expand ~, and read a backslash as Windows' separator unless a real name holds it."""
+    typed = os.path.expanduser(path)  # keeps "~take2", which is no user's home
+    above, mark, below = typed.rpartition("\\")
+    if not mark or os.path.lexists(above + mark + below.partition("/")[0]):
+        return typed
+    return os.path.expanduser(typed.replace("\\", "/"))
 
 
 def file_states(paths: Iterable[Path]) -> str:

@@ -4,7 +4,7 @@ from atlas.workflow.cards import Host
 from atlas.workflow.disk import note_disk
 from atlas.workflow.needs import Needs
 from atlas.workflow.plan import Plan, explained
-from atlas.workflow.slurm import notice_cancelled_jobs
+from atlas.workflow.slurm import prepare_cluster
 
 with explained():
     plan = Plan(config, workflow.configfiles, workflow.is_main_process)

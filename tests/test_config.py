@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from atlas.config import Config, absolute, parse_config, read_config
+from atlas.encoders.presets import locate
 from atlas.errors import InputError
 from atlas.limits import MAX_CONFIG_BYTES
 
@@ -131,3 +132,12 @@ def test_paths_are_as_the_user_means_them(tmp_path, monkeypatch):
     Path("link").symlink_to("elsewhere")
     assert absolute("~/a") == str(tmp_path / "home" / "a")
     assert absolute("link") == str(tmp_path / "link")
+
+
+def test_a_backslash_is_a_separator_unless_a_real_name_holds_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "models/mine").mkdir(parents=True)
+    (tmp_path / "odd\\name").mkdir()
+    assert absolute("data\\calls.csv") == str(tmp_path / "data/calls.csv")
+    assert locate("models\\mine") == str(tmp_path / "models/mine")
+    assert absolute("odd\\name/new") == str(tmp_path / "odd\\name/new")

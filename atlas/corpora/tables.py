@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from operator import eq
 from os.path import lexists, normpath
 from pathlib import Path
@@ -106,14 +106,17 @@ def read_table(
     """Return the lower-case header, and each row's line number and stripped cells."""
     check_length(table)
     lines = read_lines(table)
-    header_line, delimiter, header = _find_header(table, lines, required[0])
+    top = list(islice(lines, HEADER_WITHIN))
+    header_line, delimiter, header = _find_header(table, top, [*required, *optional])
     for name in required:
         if name not in header:
             raise InputError(f"{table} has no '{name}' column. {did_you_mean(name, header)}")
     for name in (*required, *optional):
         if header.count(name) > 1:
             raise InputError(f"{table} has two columns named '{name}'. Rename one.")
-    return header, _rows(table, lines, header_line, delimiter, header, quoted)
+    return header, _rows(
+        table, chain(top[header_line:], lines), header_line, delimiter, header, quoted
+    )
 
 
 @lru_cache(4096)  # rows then share one string for each class
@@ -131,17 +134,20 @@ def _heading(cell: str) -> str:
     return tidy(cell).casefold()
 
 
-def _find_header(table: Path, lines: Iterator[str], key: str) -> tuple[int, str, list[str]]:
-    first = ""
-    for number, line in enumerate(islice(lines, HEADER_WITHIN), start=1):
-        first = first or line.strip()
+def _find_header(table: Path, top: list[str], known: list[str]) -> tuple[int, str, list[str]]:
+    """Of the lines that name the first known column, take the first that names the most."""
+    found = []
+    for number, line in enumerate(top, start=1):
         for delimiter in DELIMITERS:
             reader = csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)
             header = [_heading(cell) for cell in next(reader, [])]
-            if key in header:
-                return number, delimiter, header
-    found = f"Its first line is {first[:120]!r}." if first else "It is empty."
-    raise InputError(f"{table} has no '{key}' column. {found}")
+            if known[0] in header:
+                found.append((number, delimiter, header))
+    if found:
+        return max(found, key=lambda candidate: len({*candidate[2]} & {*known}))
+    first = next(filter(None, map(str.strip, top)), "")
+    seen = f"Its first line is {first[:120]!r}." if first else "It is empty."
+    raise InputError(f"{table} has no '{known[0]}' column. {seen}")
 
 
 def _rows(
@@ -162,10 +168,10 @@ def _rows(
             if any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in raw):
                 raise csv.Error("a quote is not closed on this line")
             cells = [cell.strip() for cell in raw]
-            if any(cells[len(header) :]):
+            if any(cells[width:]):
                 raise csv.Error(
-                    f"{len(cells)} cells under {len(header)} headings; "
-                    f"put quotes around a cell that holds {delimiter!r}"
+                    f"{len(cells)} cells under {width} headings; put quotes around a cell that "
+                    f"holds {delimiter!r}, or give the last column a heading"
                 )
             # Tables that were joined end to end repeat their header.
             again = len(cells) == len(header) and all(map(eq, map(_heading, cells), header))

@@ -1,6 +1,7 @@
 """Finding, downloading and fingerprinting a checkpoint, without importing torch."""
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -82,12 +83,12 @@ class Checkpoint:
             return Guarded(checked_encoder(encoder_class.load(folder, device, dtype)), self.adapter)
 
     def folder(self, advice: str = "Run this again.") -> Path:
-        return self.files(advice)[0].parent
+        return _root(self.source, self.files(advice))
 
     def files(self, advice: str = "Run this again.") -> list[Path]:
         """Return the files that were hashed. A fetched commit is found without the network."""
         files = _files(self.source, self.revision, self.adapter)
-        if _hash(files) != self.sha256:
+        if _hash(self.source, files) != self.sha256:
             raise InputError(f"{self.source} has changed since it was read. {advice}")
         return files
 
@@ -102,7 +103,7 @@ def fetch_checkpoint(
         import_adapter(adapter, code)  # a wrong one is refused before any weights are fetched
     files = _files(source, revision, adapter)
     commit = None if _is_local(source) else files[0].parent.name
-    return Checkpoint(source, commit, family, _hash(files), adapter, code)
+    return Checkpoint(source, commit, family, _hash(source, files), adapter, code)
 
 
 def fetch_folder(source: str, revision: str | None) -> Path:
@@ -178,16 +179,24 @@ def signed_adapter(signature: str) -> str | None:
 
 def _all_files(folder: Path) -> list[Path]:
     """Return the files that a user's adapter may read: all but hidden ones and Markdown."""
-    files = (file for file in folder.iterdir() if file.is_file())
-    return sorted(f for f in files if not f.name.startswith(".") and f.suffix.lower() != ".md")
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(file for file in files if file.is_file() and file.suffix.lower() != ".md")
 
 
 def _is_local(source: str) -> bool:
     return Path(source).is_absolute()
 
 
-def _hash(files: list[Path]) -> str:
-    return fingerprint({file.name: sha256_file(file) for file in files})
+def _root(source: str, files: list[Path]) -> Path:
+    return Path(source) if _is_local(source) else files[0].parent
+
+
+def _hash(source: str, files: list[Path]) -> str:
+    root = _root(source, files)
+    return fingerprint({os.path.relpath(file, root): sha256_file(file) for file in files})
 
 
 def _read(path: Path) -> Json:
@@ -205,7 +214,7 @@ def _config(source: str, revision: str | None) -> Path:
 
 
 def _files(source: str, revision: str | None, adapter: str | None) -> list[Path]:
-    """Return the files that decide the encoder's output, which all lie in one folder."""
+    """Return the files that decide the encoder's output, which all lie under one folder."""
     if adapter and _is_local(source):
         if not (Path(source).is_dir() and (files := _all_files(Path(source)))):
             raise InputError(f"{source} is not a folder with a checkpoint's files in it.")

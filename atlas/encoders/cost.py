@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from time import perf_counter
@@ -15,6 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 from atlas.encoders.base import Encoder
 from atlas.encoders.extraction import BATCH_SECONDS, window_edges, work_seconds
 from atlas.encoders.hardware import exact_float32
+from atlas.errors import RunError
 from atlas.limits import MIN_SECONDS
 
 LENGTHS = 4  # the most window lengths that are run
@@ -52,11 +54,10 @@ def measure_cost(
             noise = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)
             work = work_seconds(encoder, samples / encoder.sample_rate)
             copies = max(1, int(TIMED_BATCH_SECONDS[encoder.device.type] / work))
-            batch = [encoder.prepare(noise).to(encoder.device)] * copies
-            # Counting runs the same kernels on the same shapes, so it is also the warm-up.
-            operations.append(np.array(count_operations(encoder, batch)) / copies * per_clip)
-            times = _time(encoder, batch, REPEAT_SECONDS / len(windows))
-            seconds.append(np.array(times) / copies * per_clip)
+            window = encoder.prepare(noise).to(encoder.device)
+            counts, times = _run_copies(encoder, window, copies, REPEAT_SECONDS / len(windows))
+            operations.append(counts * per_clip)
+            seconds.append(times * per_clip)
     progress(len(windows), len(windows))
     counted, timed = np.sum(operations, axis=0), np.sum(seconds, axis=0)
     return Cost(
@@ -65,6 +66,23 @@ def measure_cost(
         seconds=timed.tolist(),
         time_share=(timed / timed[-1]).tolist(),
         window_seconds=[samples / encoder.sample_rate for samples in windows],
+    )
+
+
+def _run_copies(
+    encoder: Encoder, window: Tensor, copies: int, budget: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return one window's operations and seconds, from as many copies as the card has room for."""
+    while copies:
+        batch = [window] * copies
+        with suppress(torch.OutOfMemoryError):
+            # Counting runs the same kernels on the same shapes, so it is also the warm-up.
+            counts = count_operations(encoder, batch)
+            return np.divide(counts, copies), np.divide(_time(encoder, batch, budget), copies)
+        copies //= 2
+    raise RunError(
+        "The GPU has too little memory for even one window. End what else uses the card, or run "
+        "with --profile cpu."
     )
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 
+from atlas.files import local_path
+
 PRESETS = {
     "whisper-tiny": "openai/whisper-tiny",
     "whisper-base": "openai/whisper-base",
@@ -34,5 +36,5 @@ def locate(checkpoint: str) -> str:
     """Return a preset's Hugging Face id, a folder's absolute path, or else the text itself."""
     if checkpoint in PRESETS:
         return PRESETS[checkpoint]
-    path = os.path.expanduser(checkpoint)
+    path = local_path(checkpoint)
     return os.path.abspath(path) if os.path.exists(path) else checkpoint

@@ -22,19 +22,23 @@ def ship_adapted(
     """
     adapter, inner = str(checkpoint.adapter), folder / CHECKPOINT
     home, name = split_adapter(adapter)
-    source = files[0].parent
+    source = checkpoint.folder()
     with blamed(adapter, f"cannot load {source}"):
         encoder = checkpoint.encoder_class().load(source, torch.device("cpu"), torch.float32)
     inner.mkdir()
     if cut := encoder.defines("save_cut"):
         with blamed(adapter, f"cannot cut at layer {layer}"):
             check_cut(encoder, layer, inner)
-        for file in inner.iterdir():  # safetensors writes a file that only we can read
+        for file in inner.rglob("*"):  # safetensors writes a file that only we can read
             if file.is_file():
                 file.chmod(inner.stat().st_mode & 0o666)
     else:
         for file in files:
-            shutil.copyfile(file, inner / file.name)
+            copy = inner / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        with blamed(adapter, f"cannot load a copy of {source}, without hidden files and Markdown"):
+            checkpoint.encoder_class().load(inner, torch.device("cpu"), torch.float32)
     if is_file(home):
         shutil.copyfile(home, folder / ADAPTER)
         adapter = f"{ADAPTER}:{name}"

@@ -69,6 +69,8 @@ class Store:
     def __init__(self, path: StrPath) -> None:
         self._path = Path(path)
         self.attrs: Json = {}
+        if not self._path.is_dir() and self._corrupted():
+            raise self._damaged("it is missing")
         if not self._path.is_dir():
             raise InputError(f"{path} is not a store: there is no such folder.")
         try:
@@ -97,7 +99,16 @@ class Store:
             raise self._damaged(f"{name} is not as it was written")
         return values
 
+    def _corrupted(self) -> bool:
+        """The stores of corrupted audio are one job's output, which only their folder renews."""
+        return self._path.parent.name == "corrupted" and self._path.with_name("index.json").exists()
+
     def _damaged(self, cause: str) -> InputError:
+        if self._corrupted():
+            return InputError(
+                f"{self._path} is damaged: {cause}. Delete all of {self._path.parent} and run "
+                "again, to rebuild it from the cache."
+            )
         how = "" if "export" in self.attrs else ", to rebuild it from the cache"
         return InputError(f"{self._path} is damaged: {cause}. Delete it and run again{how}.")
 

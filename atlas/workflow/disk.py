@@ -3,8 +3,11 @@
 import shutil
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
+from atlas.errors import InputError
+from atlas.files import read_json
 from atlas.workflow.events import Events
 from atlas.workflow.plan import Plan, audit_file
 from atlas.workflow.survey import Cell
@@ -17,13 +20,15 @@ FRAMES_A_SECOND = 50
 
 
 def needed_bytes(plan: Plan, audited: Collection[Cell]) -> int:
-    """Count the stages that have no results yet. Others replace theirs, and grow only the cache."""
+    """Count new clips, and stages that have no results yet. A stage run again replaces its own."""
     output, config, total = Path(plan.output), plan.config, 0.0
     for cell in plan.cells:
         shape, size = plan.survey.shapes[cell[0]], plan.survey.sizes[cell[1]]
         clip = COPIES * FLOAT * shape.width * (shape.blocks + 1)
         if not output.joinpath("activations", *cell, "clean.zarr").exists():
             total += CELL_BYTES + size.clips * (clip + ROW_BYTES)
+        else:
+            total += max(0, size.clips - _listed(output, cell[1])) * (clip + ROW_BYTES)
         if size.transcribed and not output.joinpath("metrics", *cell, "recognition.json").exists():
             frames = size.transcribed * size.seconds * FRAMES_A_SECOND * len(plan.heads[cell[0]])
             total += frames * shape.width * (FLOAT if config.precision == "float32" else 2)
@@ -34,13 +39,27 @@ def needed_bytes(plan: Plan, audited: Collection[Cell]) -> int:
     return round(total)
 
 
+def _listed(output: Path, dataset: str) -> int:
+    """Return how many clips the corpus had at its last run."""
+    with suppress(InputError, OSError):
+        return sum(read_json(output / "datasets" / dataset / "corpus.json")["clips"].values())
+    return 0
+
+
 def note_disk(plan: Plan, audited: Collection[Cell]) -> None:
-    need, free = needed_bytes(plan, audited), shutil.disk_usage(plan.output).free
-    if need:
-        Events(sys.stderr).note(
-            f"Disk: about {_amount(need)} more, with the cache and without checkpoints. "
-            f"{plan.output} has {_amount(free)} free" + ("." if need < free else ": too little.")
-        )
+    if not (need := needed_bytes(plan, audited)):
+        return
+    cache = next(place for place in (Path(plan.cache), *Path(plan.cache).parents) if place.exists())
+    text = f"Disk: about {_amount(need)} more, with the cache and without checkpoints. "
+    text += _room(Path(plan.output), need)
+    if cache.stat().st_dev != Path(plan.output).stat().st_dev:
+        text += f" Up to half of that goes to the cache. {_room(cache, need / COPIES)}"
+    Events(sys.stderr).note(text)
+
+
+def _room(folder: Path, need: float) -> str:
+    free = shutil.disk_usage(folder).free
+    return f"{folder} has {_amount(free)} free" + ("." if need < free else ": too little.")
 
 
 def _amount(size: float) -> str:

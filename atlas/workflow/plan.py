@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -72,8 +73,11 @@ class Plan:
         main: false in a job that parses the Snakefile again, as on a cluster.
         """
         follow_command()
-        for file in files:
+        self._ticket = None if main else current_ticket()
+        issued = Survey.load(self._ticket) if self._ticket else None
+        for file in () if issued else files:
             read_config(file)
+        self._given = given = issued.given if issued else deepcopy(given)
         source = ", ".join(map(str, files)) or "The file given with --configfile"
         self.config = config = parse_config(given, source)
         self.output = str(check_output(config, source))
@@ -87,8 +91,7 @@ class Plan:
         if noise := config.corruptions.noise_folder:
             config.corruptions.noise_folder = absolute(noise)
 
-        self._ticket = None if main else current_ticket()
-        self.survey = survey = Survey.load(self._ticket) if self._ticket else self._survey(source)
+        self.survey = survey = issued or self._survey(source)
         self.cells = survey.cells
         self.transcribed = [cell for cell in self.cells if survey.sizes[cell[1]].transcribed]
         self.layers: dict[str, Sequence[int | str]] = {}
@@ -141,4 +144,4 @@ class Plan:
 
     def start(self, targets: Collection[str]) -> None:
         ticket = take_over(Path(self.output), Path(self.cache), self._after)
-        replace(self.survey, audited=self.audited(targets)).save(ticket)
+        replace(self.survey, audited=self.audited(targets), given=self._given).save(ticket)

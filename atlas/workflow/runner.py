@@ -28,6 +28,11 @@ from atlas.workflow.plan import CELLS_VARIABLE
 POLL_SECONDS = 0.1
 LOG_TAIL = 12  # lines
 FULL_BYTES = 100_000  # with less room than this, not even the cause may have been written
+NOT_SUBMITTED = re.compile(
+    r"SLURM sbatch failed\. The error message was '(.*?)'\.\n"
+    r"|Job submission failed with exception: ([^\n]*)",
+    re.DOTALL,
+)
 
 
 def workflow_folder() -> Path:
@@ -166,10 +171,9 @@ def _cause(run: Run, log: Path) -> Exception:
             "again to go on from the cache; a smaller extraction.batch_seconds needs less memory. "
             f"Its log is {job_log}"
         )
-    if refused := re.search(
-        r"SLURM sbatch failed\. The error message was '(.*?)'\.\n", run.printed, re.S
-    ):
-        return RunError(f"SLURM refused a job: {' '.join(refused[1].split())}. The log is {log}")
+    if refused := NOT_SUBMITTED.search(run.printed):
+        cause = " ".join((refused[1] or refused[2] or "").split())
+        return RunError(f"SLURM refused a job: {cause}. The log is {log}")
     if failed := re.search(r"^Error in rule (\w+):", run.printed, re.MULTILINE):
         # It ended before it could speak for itself, while it was importing.
         raised = re.search(r"^Traceback .*?^(\w[^\n]*)", run.printed, re.MULTILINE | re.DOTALL)

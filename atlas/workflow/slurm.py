@@ -1,9 +1,48 @@
-"""Making Snakemake's SLURM plugin notice a cancelled job."""
+"""What a run on a cluster needs of the submitting host, before its first job."""
 
+import shutil
 import sys
+from pathlib import Path
 from typing import Any
 
+from atlas.encoders.checkpoints import fetch_folder
+from atlas.errors import InputError
+from atlas.stages.checkpoint import read_checkpoint
+from atlas.workflow.plan import Plan
+
 PLUGIN = "snakemake_executor_plugin_slurm"
+UNSAFE = set(",'\"$`\\")  # Snakemake puts wildcards in a job's command without escaping these
+
+
+def prepare_cluster(workflow: Any, plan: Plan) -> None:
+    if workflow.local_exec:
+        return
+    _check_names(plan)
+    if type(workflow.scheduler._executor).__module__ == PLUGIN and not shutil.which("sbatch"):
+        raise InputError(
+            "This host has no sbatch, so it cannot submit jobs to SLURM. Run this on a host that "
+            "does, or use --profile cpu or --profile workstation."
+        )
+    notice_cancelled_jobs()
+    # Sites purge their caches, and compute nodes often cannot fetch a checkpoint again.
+    files = {job.input.get("checkpoint") for job in workflow.dag.needrun_jobs()}
+    for file in filter(None, files):
+        if Path(file).exists() and (checkpoint := read_checkpoint(file)).revision:
+            fetch_folder(checkpoint.source, checkpoint.revision)
+
+
+def _check_names(plan: Plan) -> None:
+    """Refuse what would fail in every job, where the cause would be hard to see."""
+    for name in sorted({name for cell in plan.cells for name in cell}):
+        if found := UNSAFE.intersection(name):
+            raise InputError(
+                f"A cluster's jobs cannot carry the {min(found)} in the name {name}. Give "
+                "another name, with --name or the key 'name' in the config."
+            )
+    if {"'", '"'} <= set(plan.output):
+        raise InputError(
+            f"A cluster's jobs cannot run in {plan.output}, which has both kinds of quote."
+        )
 
 
 def notice_cancelled_jobs() -> None:

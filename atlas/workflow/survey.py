@@ -9,13 +9,13 @@ import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from atlas.config import Config, CorruptionsConfig, EncoderConfig
+from atlas.config import Config, CorruptionsConfig, EncoderConfig, absolute
 from atlas.corpora.folders import audio_files
 from atlas.encoders.checkpoints import family_of, final_layer, signature
 from atlas.encoders.families import ADAPTERS, CLAP
 from atlas.encoders.presets import PRESETS
 from atlas.errors import InputError
-from atlas.files import file_states
+from atlas.files import Json, file_states
 from atlas.stages.clips import list_dataset
 from atlas.workflow.sizes import Shape, Size, shape_of, size_of
 
@@ -32,6 +32,7 @@ class Survey:
     final_layers: dict[str, int] = field(default_factory=dict)  # only for `layers: all`
     shapes: dict[str, Shape] = field(default_factory=dict)
     sizes: dict[str, Size] = field(default_factory=dict)
+    given: Json = field(default_factory=dict)  # the config, whose file may change during the run
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)))
@@ -50,6 +51,11 @@ def take_survey(config: Config, source: str, cells: list[Cell], audited: list[Ce
     """config: with absolute paths. source: names it in an error."""
     survey = Survey(cells, audited)
     for encoder in config.encoders:
+        if encoder.adapter and Path(absolute(config.output)).is_relative_to(encoder.checkpoint):
+            raise InputError(
+                f"Results cannot go inside {encoder.checkpoint}: with an adapter, every file "
+                "there counts as part of the checkpoint."
+            )
         survey.weights[encoder.name] = signature(encoder.checkpoint, encoder.adapter)
         survey.shapes[encoder.name] = shape_of(encoder)
         if config.layers == "all":

@@ -97,7 +97,10 @@ def test_the_signature_follows_the_code_and_every_file_of_the_checkpoint(source,
     source.write_text(source.read_text().replace("tanh", "sinh"))
     seen += [signed(), signed("SpeechToy")]
     (weights / "means.txt").write_text("0.5")
-    assert len({*seen, signed()}) == 4
+    seen.append(signed())
+    (weights / "parts").mkdir()
+    (weights / "parts/means.txt").write_text("0.5")
+    assert len({*seen, signed()}) == 5
 
 
 def test_a_checkpoint_without_an_adapter_is_described_as_ever(tiny_wav2vec2):

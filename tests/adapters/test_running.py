@@ -110,7 +110,10 @@ def test_an_export_is_whole_without_save_cut_and_runs_only_code_that_is_named(
     source, weights, demo_audio, tmp_path, capsys
 ):
     ran, model = tmp_path / "ran", tmp_path / "model"
-    source.write_text(f"{source.read_text()}\nopen({str(ran)!r}, 'w').close()\n")
+    (weights / "parts").mkdir()
+    (weights / "weights.npy").rename(weights / "parts/weights.npy")
+    code = source.read_text().replace('"weights.npy"', '"parts/weights.npy"')
+    source.write_text(f"{code}\nopen({str(ran)!r}, 'w').close()\n")
     encoder = {"name": "enc", "checkpoint": str(weights), "adapter": f"{source}:Toy"}
     results = make_results(tmp_path / "results", weights, demo_audio, encoders=[encoder])
     for _ in range(2):  # the second replaces the first
@@ -139,6 +142,6 @@ def test_an_export_is_whole_without_save_cut_and_runs_only_code_that_is_named(
     (model / "checkpoint/more.npy").touch()
     with pytest.raises(InputError, match=r"checkpoint/more\.npy was added"):
         CutEncoder(model, adapter=f"{shipped}:Toy")
-    (model / "checkpoint/weights.npy").write_bytes(b"")
-    with pytest.raises(InputError, match=r"checkpoint/weights\.npy is not as it was written"):
+    (model / "checkpoint/parts/weights.npy").write_bytes(b"")
+    with pytest.raises(InputError, match=r"parts/weights\.npy is not as it was written"):
         CutEncoder(model, adapter=f"{shipped}:Toy")

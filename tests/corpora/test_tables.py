@@ -34,6 +34,7 @@ SAVED = {
     "padded": CLEAN.replace(",", " , "),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "title": "sep=,\nMy clips, spring\n\n" + CLEAN,
+    "title that says path": "Path,/data/spring\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "index column": ","
@@ -73,6 +74,7 @@ def test_ways_to_save_one_table(read, tmp_path, form):
         (CLEAN + "d.wav,dog,1,eval\n", "line 5: 'eval' is not a split"),
         (CLEAN + ",dog,1,test\n", "line 5: the path is empty"),
         (CLEAN + "d.wav,rain, heavy,1,test\n", "line 5: 5 cells under 4 headings"),
+        ("path,label,\na.wav,rain, heavy\n", "line 2: 3 cells under 2 headings"),
         (CLEAN.replace("dog", '"dog'), "line 2: a quote is not closed"),
         (CLEAN + "./x/a.wav,cat,007,train\n", "lines 2 and 5: './x/a.wav' is listed twice"),
         ("path,label,transcript\na.wav,dog,woof\n", "Pass --task classify"),

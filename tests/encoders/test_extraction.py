@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from atlas.encoders.base import Encoder, Frames
+from atlas.encoders.cost import measure_cost
 from atlas.encoders.extraction import Source, extract, window_edges, work_seconds
 from atlas.errors import InputError, RunError
 from tests.encoders.helpers import encode, error, load, sound
@@ -207,3 +208,12 @@ def test_a_full_card_shrinks_the_batch_and_changes_no_vector():
 def test_a_card_with_room_for_no_window_names_the_clip_and_the_way_out():
     with pytest.raises(RunError, match=r"too little memory for even one window of .*--profile cpu"):
         encode(Cramped(10), ones(100, 100))
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")  # it has no product to count
+def test_a_full_card_shrinks_the_batch_that_is_timed():
+    small = Cramped(2500)
+    assert measure_cost(small, [1.0]).window_seconds == [1.0]
+    assert small.refused == 1
+    with pytest.raises(RunError, match="too little memory for even one window"):
+        measure_cost(Cramped(10), [1.0])

@@ -103,3 +103,14 @@ def test_descriptors_are_refused_by_name(whole, tmp_path, harm):
     path.write_bytes(HARMS[harm]((whole / "datasets/set" / path.name).read_bytes()))
     with pytest.raises(InputError, match=r"descriptors\.safetensors is damaged"):
         read_descriptors(path)
+
+
+def test_a_store_of_corrupted_audio_is_renewed_with_its_folder(whole, tmp_path):
+    folder = tmp_path / "corrupted"
+    shutil.copytree(whole / "activations/enc/set/clean.zarr", folder / "noise_0.zarr")
+    (folder / "index.json").touch()
+    (folder / "noise_0.zarr/layer_01/c/0/0").unlink()
+    for name in ("noise_0.zarr", "lost.zarr"):
+        with pytest.raises(InputError) as refusal:
+            activations(folder / name)
+        assert f"Delete all of {folder} and" in str(refusal.value)

@@ -1,14 +1,19 @@
 """What jobs ask of a scheduler, and what a dry run says of the disk."""
 
+import os
 import re
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
+from atlas.files import write_json
 from atlas.workflow.disk import needed_bytes
+from atlas.workflow.guard import TICKET_VARIABLE
 from atlas.workflow.needs import NEEDS, ON_A_CARD, Needs
 from atlas.workflow.plan import Plan
 from atlas.workflow.sizes import Shape, Size
+from tests.test_docs import blocks
 from tests.workflow.programs import REPOSITORY, atlas, planned_jobs
 
 CLUSTER = SimpleNamespace(cards=[], card_limit=None)
@@ -64,3 +69,39 @@ def test_a_dry_run_states_the_jobs_and_the_disk(demo_audio, tmp_path):
     done = atlas("select", demo_audio, *words, "--dry-run", "--profile", "workstation")
     assert planned_jobs(done.stdout)["shard"] == 3
     assert done.stderr.count("Disk: about 3.7 MB more") == 1
+
+
+def test_new_clips_need_disk_too(plan, tmp_path):
+    for encoder in plan.encoders:
+        (tmp_path / "activations" / encoder / "tones/clean.zarr").mkdir(parents=True)
+    write_json(tmp_path / "datasets/tones/corpus.json", {"clips": {"used": 38, "skipped": 2}})
+    assert needed_bytes(plan, []) == 0
+    plan.survey.sizes["tones"] = Size(1040, 0, 5.0)
+    vectors = 1000 * 4 * (13 * 768 + 25 * 1024 + 13 * 768)
+    assert needed_bytes(plan, []) == pytest.approx(2 * vectors, rel=0.02)
+
+
+def test_the_documented_limits_cap_a_clusters_requests(demo_audio, tmp_path):
+    profile = shutil.copytree(REPOSITORY / "profiles/slurm", tmp_path / "site") / "config.yaml"
+    limits = blocks("docs/cluster.md", "yaml")[1].replace("180000", "2500").replace("2880", "15")
+    profile.write_text(profile.read_text() + limits)
+    words = ["-e", "whisper-small", "-o", tmp_path, "--profile", profile.parent, "--dry-run"]
+    atlas("select", demo_audio, *words)
+    log = (tmp_path / "logs/snakemake.log").read_text()
+    asked = re.search(r"^rule extract:.*?resources: (.*?)$", log, re.DOTALL | re.MULTILINE)
+    assert {"gpu=0", "mem_mb=2500", "runtime=15"} <= set(asked[1].split(", "))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a,b", "the , in the name a,b"), ("a", "no sbatch")])
+def test_what_no_cluster_job_survives_is_refused(name, cause, demo_audio, tmp_path):
+    words = ["-e", "whisper-small", "-o", tmp_path, "--profile", "slurm", "--name", name]
+    (tmp_path / "which").symlink_to(shutil.which("which"))  # the plugin runs it
+    bare = os.environ | {"PATH": str(tmp_path)}
+    assert cause in atlas("select", demo_audio, *words, env=bare, status=2).stderr
+
+
+def test_a_job_keeps_the_config_that_its_run_began_with(demo_audio, tmp_path, monkeypatch):
+    given = {"encoders": ["whisper-small"], "datasets": [str(demo_audio)], "output": str(tmp_path)}
+    monkeypatch.setenv(TICKET_VARIABLE, "")
+    Plan(given | {"seed": 3}).start(["select"])
+    assert Plan(given | {"seed": 4}, main=False).config.seed == 3
