@@ -25,8 +25,8 @@ include: "rules/pages.smk"
 # Every file is a target. Otherwise, after a job has failed and its output has been deleted,
 # Snakemake would take the old record beyond it to be current.
 SELECTION = ["clips", "checkpoint_files", "extract", "geometry", "probes", "selection", "record", "figure"]
-SELECTION += ["page", "overview"]
-STUDY = [*ANALYSES, "descriptors", "cost", "selector_summary", "digest", "tables"]
+SELECTION += ["cost", "page", "overview"]
+STUDY = [*ANALYSES, "descriptors", "selector_summary", "digest", "tables"]
 STUDY += [*BY_LAYER, "transcoder", "corrupt", "catalogue", "excerpts", "for_papers"]
 # Frame stores are large, and are not targets, so that deleting one runs nothing again.
 SPEECH = files_of(plan.transcribed, outputs(["asr", "recognition", "speech_tables", "for_papers"]), plan.heads)

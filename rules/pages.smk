@@ -56,7 +56,7 @@ rule page:
         selection=rules.selection.output[0],
         recognition=if_transcribed(RECOGNITION),
         hypotheses=if_transcribed(rules.asr.output.hypotheses),
-        cost=audited(rules.cost.output),
+        cost=rules.cost.output[0],
         analyses=audited(outputs([name for name in ANALYSES if name not in ACROSS])),
         by_layer=audited(LAYER_METRICS),
         catalogue=audited(rules.catalogue.output),
@@ -79,7 +79,7 @@ rule page:
 GRID = {
     "records": files_of(plan.cells, rules.record.output),
     "corpora": files_of(plan.cells, [rules.clips.output.corpus]),
-    "costs": audited(rules.cost.output),
+    "costs": files_of(plan.cells, rules.cost.output),
     "analyses": audited([*outputs([*ANALYSES, "selector_summary"]), *LAYER_METRICS]),
 }
 

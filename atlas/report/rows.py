@@ -27,6 +27,7 @@ class Study:
 
     records: Rows
     corpora: Mapping[str, Json]
+    costs: Mapping[tuple[str, ...], Sequence[float]]  # of each cell's layers, as shares
     tables: Tables
     catalogues: Rows = ()
 
@@ -38,6 +39,9 @@ class Study:
     @property
     def classified(self) -> Rows:
         return [r for r in self.records if r["metric"] != "cer" and r["score"] is not None]
+
+    def cost(self, record: Json) -> float:
+        return self.costs[record["encoder"], record["dataset"]][record["selected_layer"]]
 
     def at_selected(self, table: str, record: Json) -> Rows:
         """Return a cell's rows for its selected layer, of the first seed."""
@@ -88,6 +92,6 @@ def figure(value: object, form: str = "z.3f") -> str:
     return MISSING if value is None else str(value)
 
 
-def with_interval(value: object, low: object, high: object, form: str = "z.3f") -> str:
+def with_interval(value: object, low: object, high: object, *, form: str = "z.3f") -> str:
     ends = "" if low is None else f" ({figure(low, form)} to {figure(high, form)})"
     return figure(value, form) + ends

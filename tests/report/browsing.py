@@ -8,15 +8,17 @@ PHONE = {"width": 375, "height": 700}
 READ = """() => {
   const texts = (root, selector) => [...root.querySelectorAll(selector)].map((e) => e.textContent);
   const rows = (root) => [...root.querySelectorAll("tbody tr")].map((row) => texts(row, "th, td"));
-  const each = (selector, make) => Object.fromEntries([...document.querySelectorAll(selector)].map(make));
+  const each = (selector, make) =>
+    Object.fromEntries([...document.querySelectorAll(selector)].map(make));
+  const values = (chart) => chart.data.filter((t) => t.hovertext).map((t) => t.z ?? [t.x, t.y]);
   return {
     text: document.body.innerText,
     width: document.documentElement.scrollWidth,
     links: [...document.links].map((link) => link.href),
-    cells: each(".answer td:has(a)", (cell) => [cell.querySelector("a").getAttribute("href"), cell.innerText]),
+    cells: each(".answer td:has(a)", (e) => [e.firstElementChild.getAttribute("href"), e.innerText]),
     tables: each("section > [role=region]", (table) => [table.ariaLabel, rows(table)]),
     charts: each("figure", (figure) => [figure.querySelector("h3").textContent, {
-      drawn: figure.querySelector(".chart").data.filter((t) => t.hovertext).map((t) => t.z ?? [t.x, t.y]),
+      drawn: values(figure.querySelector(".chart")),
       marks: figure.querySelectorAll(".point, .hm image").length,
       ticks: texts(figure, ".ytick text"),
       rows: rows(figure),

@@ -9,9 +9,7 @@ import pytest
 from atlas.report.papers.figures import FIGURES
 from atlas.stages.report.papers import TABLES
 from tests.export.helpers import read_rows
-from tests.report.browsing import drawn, visiting, walk
-
-__all__ = ["walk"]
+from tests.report.browsing import drawn, visiting
 
 
 def compare_with_records(pages, results):
@@ -28,8 +26,9 @@ def compare_with_records(pages, results):
         assert record["checkpoint"]["sha256"] in pages["made.html"].text
         column = {key: [row[key] for row in record["layers"]] for key in record["layers"][0]}
         assert page.charts["Geometry"].drawn[0] == [column["layer"], column["geometry_score"]]
-        if record["audit"]:
-            assert f"cost {record['audit']['cost']:.0%}" in cell
+        spent = results / "metrics" / record["encoder"] / record["dataset"] / "cost.json"
+        share = json.loads(spent.read_bytes())["cost"][record["selected_layer"]]
+        assert f"cost {share:.0%}" in cell
         if record["score"] is None:
             assert "no test score" in cell
             assert "Score by layer" not in page.charts

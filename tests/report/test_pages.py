@@ -17,9 +17,10 @@ from atlas.stages.report.page import make_page
 from atlas.stages.report.study import read_study
 from tests.analyses.stages import make_clips, run_stages
 from tests.report import checks
+from tests.report.browsing import walk
 
 ODD = "<img src=x onerror=hit()> it's #1 $a_%"
-LISTS = ("recognition", "hypotheses", "cost", "analyses", "by_layer", "catalogue")
+LISTS = ("recognition", "hypotheses", "analyses", "by_layer", "catalogue")
 CHECKPOINT = {"source": "planted", "revision": None, "family": "wav2vec2", "sha256": "0" * 64}
 
 
@@ -53,14 +54,16 @@ def add_cell(results, encoder, dataset, files):
         files["corpus"].with_name("clips.csv"),
         results / "report/cells" / encoder / dataset,
     )
-    make_page(encoder, dataset, out, clips=clips, **files, **dict.fromkeys(LISTS, ()))
+    write_json(
+        cost := results / "metrics" / encoder / dataset / "cost.json", {"cost": [0.2, 0.6, 1]}
+    )
+    make_page(encoder, dataset, out, clips=clips, cost=cost, **files, **dict.fromkeys(LISTS, ()))
 
 
 def overview(results):
     found = {"records": "records/*/*.json", "corpora": "datasets/*/corpus.json"}
-    study = read_study(
-        **{k: sorted(results.glob(v)) for k, v in found.items()}, costs=[], analyses=[]
-    )
+    found["costs"] = "metrics/*/*/cost.json"
+    study = read_study(**{k: sorted(results.glob(v)) for k, v in found.items()}, analyses=[])
     make_overview(study, results / "report", {"probe": {"c": 1.0}})
 
 
@@ -75,7 +78,7 @@ def results(tmp_path_factory):
 
 
 def test_selections_of_fifty_classes_of_none_and_by_folds(results, browser):
-    pages = checks.walk(browser, results / "report")
+    pages = walk(browser, results / "report")
     checks.compare_with_records(pages, results)
     assert len(pages) == 6
     confusion = pages[f"cells/{ODD}/fifty/index.html"].charts["Confusion at layer 1"]

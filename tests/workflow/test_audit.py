@@ -6,8 +6,10 @@ import shutil
 import pytest
 import yaml
 
+from atlas.report.charts import tick
 from atlas.report.columns import TABLES
 from tests.report import checks
+from tests.report.browsing import walk
 from tests.workflow.grid import ODD_LABELS, PAPER, read_table, write_config, write_corpora
 from tests.workflow.kills import CORES, check_resumed, killed_runs
 from tests.workflow.programs import atlas, planned_jobs
@@ -23,6 +25,9 @@ MAY_BE_EMPTY = {
     "depth_high",
 }
 MAY_BE_EMPTY |= {"msfs_chance"}  # not reached
+CHARTS = {"Score by layer", "Each selector's pick", "Geometry", "Score against cost", "Velocity"}
+CHARTS |= {"CKA between layers", "Descriptor retention", "SAE quality", "Transcoder quality"}
+CHARTS |= {"Feature entropy against rate", "Ablation", "Steering", "Score under corruption"}
 # These jobs are mostly start-up, which more threads do not shorten.
 AUDIT = ["run", "audit", "--configfile", "tiny.yaml", "--json", "--", "--max-threads", 1]
 AUDIT += ["--cores", CORES]
@@ -90,14 +95,13 @@ def test_the_report_shows_the_records(cells, request, tmp_path, browser):
     _, results = request.getfixturevalue("corner") if cells == 4 else audit(tmp_path)
     sent = shutil.copytree(results / "report", tmp_path / "it's #1")
     assert (sent / "index.html").stat().st_size < 5e6
-    pages = checks.walk(browser, sent)
+    pages = walk(browser, sent)
     assert len(pages) == 3 + 2 * cells
     checks.compare_with_records(pages, results)
     own = pages["cells/whisper-small/esc50/index.html"]
-    assert len(own.charts) == 19
-    assert own.charts["Confusion at the final layer"].ticks[:2] == sorted(ODD_LABELS)[:1] + [
-        "</script><sc…it()</script>"
-    ]
+    assert {title.split(",")[0] for title in own.charts} >= CHARTS
+    ticks = own.charts["Confusion at the final layer"].ticks
+    assert ticks == [tick(label) for label in sorted(ODD_LABELS)]
     assert {"Regimes", "Layer transfer", "The selectors judged"} < pages["grid.html"].charts.keys()
 
 

@@ -12,7 +12,7 @@ from tests.sounds import tone, write_wav
 from tests.workflow.programs import atlas, planned_jobs, written_at
 
 CELL = dict.fromkeys(["extract", "geometry", "probes", "selection", "record", "figure"], 1)
-CELL |= {"page": 1, "overview": 1}
+CELL |= {"cost": 1, "page": 1, "overview": 1}
 
 
 def test_a_new_encoder_or_dataset_plans_only_its_own_jobs(
@@ -26,7 +26,7 @@ def test_a_new_encoder_or_dataset_plans_only_its_own_jobs(
 
     assert plan(encoders=[tiny_wav2vec2, tiny_whisper]) == {"checkpoint_files": 1, **CELL}
     assert plan(datasets=[demo_audio, demo_audio / "rising"]) == {"clips": 1, **CELL}
-    assert plan(probe={"c": 0.1}) == {r: 1 for r in CELL if r not in ("extract", "geometry")}
+    assert plan(probe={"c": 0.1}) == dict.fromkeys(CELL.keys() - {"extract", "cost", "geometry"}, 1)
 
 
 def test_new_clips_labels_audio_and_weights_are_noticed(

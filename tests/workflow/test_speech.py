@@ -12,6 +12,7 @@ from atlas import CutEncoder, InputError, export_encoder, open_store
 from tests.checkpoints import save_checkpoint
 from tests.export.helpers import command, read_rows, run_card, write_table
 from tests.report import checks
+from tests.report.browsing import walk
 from tests.speech.spelled import make_speech, speak
 from tests.workflow.grid import QUICK_AUDIT, read_table
 from tests.workflow.programs import REPOSITORY, atlas, written_at
@@ -73,7 +74,7 @@ def test_heads_confirm_the_proposal(run):
 
 def test_the_report_has_the_rates_and_the_hypotheses(run, browser):
     results, _, _, record = run
-    pages = checks.walk(browser, results / "report")
+    pages = walk(browser, results / "report")
     checks.compare_with_records(pages, results)
     folder = json.loads((results / "metrics/murmur/tones/recognition.json").read_text())
     folder = folder["folders"][folder["head_layers"].index(record["selected_layer"])]

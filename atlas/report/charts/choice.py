@@ -33,8 +33,8 @@ def chosen_mark(record: Json) -> dict[str, float]:
     return {f"{'proposed' if record['proposal'] else 'selected'}: layer {layer}": layer}
 
 
-def choice_charts(record: Json) -> Iterator[Chart]:
-    rows = layer_rows(record)
+def choice_charts(record: Json, costs: Sequence[float]) -> Iterator[Chart]:
+    rows = [row | {"cost": cost} for row, cost in zip(layer_rows(record), costs, strict=True)]
     final = known({"final layer, test": rows[-1]["test_score"]})
     descriptors = known({"classical descriptors": (record["audit"] or {}).get("baseline_score")})
     alike = record["protocol"] == "paper" and record["metric"] != "cer"
@@ -71,6 +71,17 @@ def choice_charts(record: Json) -> Iterator[Chart]:
         final,
     )
     yield _geometry(record, rows)
+    yield Plot(
+        "lines",
+        "Score against cost",
+        "Each point is a cut, from layer 0 to the final one. Cost is its share of the whole "
+        "encoder's operations.",
+        "share of the operations",
+        score_name(record),
+        [series("test", rows, "cost", "test_score", 0)],
+        final,
+        dict.fromkeys(chosen_mark(record), costs[record["selected_layer"]]),
+    )
 
 
 def _geometry(record: Json, rows: Sequence[Json]) -> Plot:

@@ -4,24 +4,11 @@ from collections.abc import Iterator
 
 from atlas.files import Json
 from atlas.report.charts import Chart, Matrix, Plot, known, series
-from atlas.report.charts.choice import chosen_mark, layer_rows, score_name
+from atlas.report.charts.choice import chosen_mark
 from atlas.report.rows import Tables, groups, mean
 
 
 def depth_charts(record: Json, tables: Tables) -> Iterator[Chart]:
-    costs, layer = tables["cost"], record["selected_layer"]
-    rows = [row | cost for row, cost in zip(layer_rows(record), costs, strict=True)]
-    yield Plot(
-        "lines",
-        "Score against cost",
-        "Each point is a cut, from layer 0 to the final one. Cost is its share of the whole "
-        "encoder's operations.",
-        "share of the operations",
-        score_name(record),
-        [series("test", rows, "cost", "test_score", 0)],
-        known({"final layer, test": rows[-1]["test_score"]}),
-        dict.fromkeys(chosen_mark(record), costs[layer]["cost"]),
-    )
     matrix = [[row["cka"] for row in own] for _, own in groups(tables["cka"], "layer")]
     layers = list(map(str, range(len(matrix))))
     yield Matrix(

@@ -53,7 +53,7 @@ def _flat(settings: Mapping, prefix: str = "") -> Iterator[list[str]]:
 
 
 def _timings(folder: Path) -> Table:
-    seconds = defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
     for path in folder.rglob("*.tsv"):
         rule = path.relative_to(folder).parts[0].removesuffix(".tsv")
         lines = path.read_text().splitlines()  # a job that is ending may have written none yet

@@ -59,8 +59,8 @@ def choices(study: Study) -> Table:
             study.names[r["encoder"]],
             f"{r['selected_layer']} of {r['final_layer']}",
             figure(r["score"]),
-            with_interval(r["gain"], *r["gain_interval"], "+z.3f"),
-            figure((r["audit"] or {}).get("cost"), ".0%"),
+            with_interval(r["gain"], *r["gain_interval"], form="+z.3f"),
+            figure(study.cost(r), ".0%"),
         ]
         for dataset, own in groups(scored, "dataset")
         for r in own
@@ -109,7 +109,7 @@ def peaks(study: Study) -> Table:
             _family(study, row["encoder"]),
             str(row["datasets"]),
             *(
-                with_interval(*(row.get(key + end) for end in ("", "_low", "_high")), form)
+                with_interval(*(row.get(key + end) for end in ("", "_low", "_high")), form=form)
                 for key, form in (("depth", ".2f"), ("score", ".3f"))
             ),
         ]

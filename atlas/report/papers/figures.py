@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -24,7 +25,7 @@ SHAPES = dict(zip(MARKERS, "osD^v", strict=True))
 PANEL_INCHES = 5.6
 MOST_WRITTEN = 12  # columns of a matrix whose cells hold their values
 # A dollar sign in a name is not mathematics. Publishers refuse the default kind of font.
-STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9}
+STYLE: dict[Any, Any] = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9}
 
 
 def save_panels(charts: Sequence[Chart], stem: Path) -> None:

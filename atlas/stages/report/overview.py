@@ -39,6 +39,7 @@ def make_overview(study: Study, folder: Path, settings: Json) -> None:
         folder / "index.html",
         "index.html",
         names=study.names,
+        cost=study.cost,
         records={(record["encoder"], record["dataset"]): record for record in study.records},
         advice=[advise(records) for _, records in groups(study.records, "dataset")],
     )

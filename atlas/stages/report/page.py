@@ -39,25 +39,26 @@ def make_page(
     geometry: StrPath,
     probes: StrPath,
     selection: StrPath,
+    cost: StrPath,
     recognition: Files,
     hypotheses: Files,
-    cost: Files,
     analyses: Files,
     by_layer: Files,
     catalogue: Files,
 ) -> None:
     """The lists are empty for a cell with no heads, or no audit."""
     named = {Path(path).stem: path for path in analyses}
-    audit = [digest(selection=selection, cost=path, **named) for path in cost]
+    audit = [digest(selection=selection, cost=cost, **named)] if named else []
     contents = map(read_json, (corpus, geometry, probes, selection))
     record = assemble_record(encoder, dataset, [*contents], audit, [*map(read_json, recognition)])
     confusions = _confusions(record, clips, read_json(probes), read_json(selection))
-    sections: dict[str, list[Chart]] = {"The choice": [*choice_charts(record), *confusions]}
+    spent = read_json(cost)
+    sections: dict[str, list[Chart]] = {
+        "The choice": [*choice_charts(record, spent["cost"]), *confusions]
+    }
     features = next(map(read_json, catalogue), {})
     if audit:
-        tables = tidy_rows(
-            [record], [*map(read_json, cost)], map(read_json, [*analyses, *by_layer])
-        )
+        tables = tidy_rows([record], [spent], map(read_json, [*analyses, *by_layer]))
         sections["Across the layers"] = [*depth_charts(record, tables)]
         sections["Sparse dictionaries"] = [*dictionary_charts(record, tables)]
         for found in features.get("layers", []):
