@@ -15,7 +15,7 @@ READ = """() => {
     text: document.body.innerText,
     width: document.documentElement.scrollWidth,
     links: [...document.links].map((link) => link.href),
-    cells: each(".answer td:has(a)", (e) => [e.firstElementChild.getAttribute("href"), e.innerText]),
+    cells: each(".answer td:has(a)", (e) => [e.children[0].getAttribute("href"), e.innerText]),
     tables: each("section > [role=region]", (table) => [table.ariaLabel, rows(table)]),
     charts: each("figure", (figure) => [figure.querySelector("h3").textContent, {
       drawn: values(figure.querySelector(".chart")),

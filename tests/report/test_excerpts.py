@@ -28,7 +28,7 @@ def test_an_excerpt_is_the_loudest_part_of_what_the_encoder_heard(tmp_path):
     assert np.abs(np.fft.rfft(heard, 16000)).argmax() == pytest.approx(3000, abs=2)
     assert heard.std() == pytest.approx(0.4 / 2**0.5, rel=0.15)
     brightness = np.array(Image.open(BytesIO(picture)).convert("L")).mean(axis=1)
-    assert brightness.argmax() == pytest.approx(13, abs=2)  # 3 kHz is mel 31 of 45, from below
+    assert brightness.argmax() == pytest.approx(64 * (1 - 31 / 45), abs=2)  # 3 kHz is mel 31 of 45
 
 
 @pytest.mark.parametrize(

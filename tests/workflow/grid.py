@@ -55,6 +55,14 @@ def write_corpora(home):
         (data / f"{table}.csv").write_text("\n".join(lines))
 
 
+def quick_settings(config=None):
+    config = config or {}
+    for key, value in (text.split("=") for text in QUICK_AUDIT):
+        *section, last = key.split(".")
+        (config.setdefault(section[0], {}) if section else config)[last] = yaml.safe_load(value)
+    return config
+
+
 def write_config(home, encoders=None, datasets=None):
     """Write paper.yaml with tiny checkpoints, for the named part of its grid or for all of it."""
     config = yaml.safe_load(PAPER.read_text())
@@ -63,9 +71,7 @@ def write_config(home, encoders=None, datasets=None):
         for name in encoders or config["encoders"]
     ]
     config["datasets"] = [d for d in config["datasets"] if not datasets or d["name"] in datasets]
-    for key, value in (text.split("=") for text in QUICK_AUDIT):
-        *section, last = key.split(".")
-        (config.setdefault(section[0], {}) if section else config)[last] = yaml.safe_load(value)
+    quick_settings(config)
     write_wav(home / "hum/mains.wav", tone(50))
     config["corruptions"]["noise_folder"], config["seeds"] = "hum", [0, 1]
     (home / "tiny.yaml").write_text(yaml.safe_dump(config))
