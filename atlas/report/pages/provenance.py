@@ -35,12 +35,12 @@ def provenance(study: Study, settings: Json, results: Path) -> Iterator[Table]:
             rows = [[row["path"], row["reason"]] for row in read_csv(path)][:MOST_SKIPPED]
             note = f"{len(rows)} of {count}. All are in datasets/{name}/skipped.csv."
             yield Table(f"Skipped in {name}", note, ["File", "Reason"], rows)
-    yield Table("Settings", "", ["Key", "Value"], list(_flat(settings)))
     versions = defaultdict(set)
     for library, version in (pair for r in study.records for pair in r["versions"].items()):
         versions[library].add(version)
     rows = [[library, ", ".join(sorted(found))] for library, found in versions.items()]
     yield Table("Versions", "Each result file has its own.", ["Library", "Version"], rows)
+    yield Table("Settings", "", ["Key", "Value"], list(_flat(settings)))
     yield _timings(results / "timings")
 
 

@@ -10,6 +10,7 @@ const axis = (title) => ({
   title: { text: plain(title), standoff: 8 },
   automargin: true,
   zeroline: false,
+  ticklabelstandoff: 4,
   gridcolor: "#e6e6e6",
 });
 const named = (ticks) => ({ tickvals: ticks.map((_, n) => n), ticktext: ticks.map(plain) });
@@ -55,7 +56,7 @@ function guide([, value, upright, dashes]) {
   const [along, across] = upright ? ["y", "x"] : ["x", "y"];
   return {
     type: "line",
-    layer: "below",
+    layer: "between",
     line: { color: "#444", width: 1.5, dash: dashes.map((size) => `${size}px`).join(",") },
     [`${along}ref`]: "paper",
     [`${along}0`]: 0,
@@ -65,7 +66,23 @@ function guide([, value, upright, dashes]) {
   };
 }
 
+// Plotly's own range would end exactly on an interval or a baseline, and hide that it ends there.
+function span(values, log) {
+  const known = values.filter((value) => value !== null && (!log || value > 0)).map((value) => (log ? Math.log10(value) : value));
+  const [low, high] = [known.reduce((a, b) => Math.min(a, b), Infinity), known.reduce((a, b) => Math.max(a, b), -Infinity)];
+  const margin = high > low ? 0.06 * (high - low) : 0.4;
+  return [low - margin, high + margin];
+}
+
+function logTicks([low, high]) {
+  const steps = high - low > 2.5 ? [1] : high - low > 0.7 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+  const decades = Array.from({ length: Math.ceil(high) - Math.floor(low) + 1 }, (_, n) => Math.floor(low) + n);
+  return decades.flatMap((decade) => steps.map((step) => Number(`${step}e${decade}`)));
+}
+
 function plot(chart) {
+  const data = chart.series.flatMap((one) => traces(chart, one));
+  const along = (key, upright) => [...data.flatMap((trace) => trace[key]), ...chart.guides.filter((g) => g[2] === upright).map((g) => g[1])];
   const layout = { height: 300, shapes: chart.guides.map(guide) };
   if (chart.kind === "rows") {
     const looks = new Set(chart.series.map((one) => one.look)).size;
@@ -75,13 +92,16 @@ function plot(chart) {
     layout.yaxis = { ...axis(""), ...named(chart.ticks), range };
   } else {
     layout.xaxis = axis(chart.x_label);
-    layout.yaxis = axis(chart.y_label);
+    layout.yaxis = { ...axis(chart.y_label), range: span(along("y", false)) };
     const places = new Set(chart.series.flatMap((one) => one.x));
     if (places.size <= 13 && [...places].every(Number.isInteger)) layout.xaxis.tickvals = [...places];
   }
-  if (chart.log) Object.assign(layout.xaxis, { type: "log", minorloglabels: "complete" });
-  layout.xaxis.tickangle = 0;
-  return [chart.series.flatMap((one) => traces(chart, one)), layout];
+  Object.assign(layout.xaxis, { range: span(along("x", true), chart.log), tickangle: 0 });
+  if (chart.log) {
+    const tickvals = layout.xaxis.tickvals ?? logTicks(layout.xaxis.range);
+    Object.assign(layout.xaxis, { type: "log", tickvals, ticktext: tickvals.map(String) });
+  }
+  return [data, layout];
 }
 
 function matrix(chart, place) {
