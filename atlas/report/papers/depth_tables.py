@@ -59,14 +59,14 @@ def choices(study: Study) -> Table:
             study.names[r["encoder"]],
             f"{r['selected_layer']} of {r['final_layer']}",
             figure(r["score"]),
-            with_interval(r["gain"], *r["gain_interval"], form="+z.3f"),
+            *(figure(value, "+z.3f") for value in (r["gain"], *r["gain_interval"])),
             figure(study.cost(r), ".0%"),
         ]
         for dataset, own in groups(scored, "dataset")
         for r in own
     ]
-    header = ["Dataset", "Encoder", "Layer", "Score", "Gain (95% interval)", "Cost"]
-    note = f"Gain is over the final layer, on test. {how_scored(scored)}"
+    header = ["Dataset", "Encoder", "Layer", "Score", "Gain", "Low", "High", "Cost"]
+    note = f"Gain is over the final layer on test, with its 95% interval. {how_scored(scored)}"
     return Table("The selected layers", note, header, rows)
 
 

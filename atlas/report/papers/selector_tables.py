@@ -15,12 +15,15 @@ FEW = {
 
 
 def _common_depth(study: Study) -> tuple[Rows, Rows, str]:
-    """Return the summary and the records of the commonest depth, as the papers leave out CLAP."""
+    """Return the summary and the records of the depth that most cells have, if there is one.
+
+    So the papers leave out CLAP, whose few layers make the best one easier to hit.
+    """
     judged = [record for record in study.classified if record["audit"]]
     depths = Counter(len(record["layers"]) for record in judged)
-    if len(depths) < 2:
-        return study.tables["selector_summary"], judged, how_scored(judged)
-    layers = max(depths, key=lambda depth: (depths[depth], depth))
+    layers = next((n for n, count in depths.items() if len(judged) / 2 < count < len(judged)), None)
+    if layers is None:
+        return where(study.tables["selector_summary"], layers=None), judged, how_scored(judged)
     judged = [record for record in judged if len(record["layers"]) == layers]
     note = f"Only the encoders with {layers} layers count. {how_scored(judged)}"
     return where(study.tables["selector_summary"], layers=layers), judged, note
@@ -38,15 +41,24 @@ def selector_gains(study: Study) -> Table:
         finals = [r["layers"][-1] for r in records if dataset in (None, r["dataset"])]
         gains = [one(own, selector=name, shots=shots).get("gain") for name, shots in picks]
         final = figure(mean(finals, "test_score"))
-        rows.append([dataset or "All", final, *(figure(gain, GAIN) for gain in gains)])
-    header = ["Dataset", "Final", "Geometry", "Middle", *(f"{n}-shot" for _, n in picks[2:])]
+        rows.append(
+            [dataset or "All", str(len(finals)), final, *(figure(gain, GAIN) for gain in gains)]
+        )
+    header = [
+        "Dataset",
+        "Cells",
+        "Final",
+        "Geometry",
+        "Middle",
+        *(f"{n}-shot" for _, n in picks[2:]),
+    ]
     return Table("Gain over the final layer, by labels per class", note, header, rows)
 
 
 def selector_variants(study: Study) -> Table:
     summary, _, note = _common_depth(study)
     header, summary = ["Shots"], where(summary, dataset=None)
-    header += [text for name in FEW.values() for text in (name, "Hit@1")]
+    header += [text for name in FEW.values() for text in (name, f"{name} Hit@1")]
     rows = [
         [str(shots)]
         + [

@@ -23,10 +23,12 @@ TABLES: dict[str, Callable[[Study], Table]] = {
 
 def make_for_papers(study: Study, *, tables: StrPath, figures: StrPath) -> None:
     with publish(tables) as draft:
-        for name, make in TABLES.items():
-            if (table := make(study)).rows:
-                write_csv(draft / f"{name}.csv", table.header, table.rows)
-                (draft / f"{name}.tex").write_text(latex(table, name), encoding="utf-8")
+        made = {name: table for name, make in TABLES.items() if (table := make(study)).rows}
+        for name, table in made.items():
+            write_csv(draft / f"{name}.csv", table.header, table.rows)
+            (draft / f"{name}.tex").write_text(latex(table, name), encoding="utf-8")
+        captions = [(name, table.title, table.note) for name, table in made.items()]
+        write_csv(draft / "captions.csv", ["table", "title", "note"], captions)
     with publish(figures) as draft:
         draft.mkdir()
         for panels in FIGURES:
