@@ -18,8 +18,10 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for file, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
-        assert not anchor or anchor in [text.lower().replace(" ", "-") for text in headings]
+        assert (page.parent / file).is_file()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
+            assert anchor in [text.lower().replace(" ", "-") for text in headings]
 
 
 def test_the_presets_are_listed():

@@ -64,9 +64,17 @@ def corner(tmp_path_factory):
     return audit(home, ["clap-htsat", "whisper-small"], ["esc50", "crema-d"])
 
 
-@pytest.mark.parametrize("cells", [4, pytest.param(28, marks=pytest.mark.grid)])
-def test_the_papers_grid_fills_every_table(cells, request, tmp_path):
-    records, results = request.getfixturevalue("corner") if cells == 4 else audit(tmp_path)
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return audit(tmp_path_factory.mktemp("whole"))
+
+
+GRIDS = [("corner", 4), pytest.param("whole", 28, marks=pytest.mark.grid)]
+
+
+@pytest.mark.parametrize(("grid", "cells"), GRIDS)
+def test_the_papers_grid_fills_every_table(grid, cells, request):
+    records, results = request.getfixturevalue(grid)
     assert len(records) == cells
     assert all("flatters" in record["summary"] for record in records)
     assert read_table(results, "skipped") == []
@@ -90,9 +98,9 @@ def test_the_papers_grid_fills_every_table(cells, request, tmp_path):
         assert float(row["loss"]) == pytest.approx(record["gain"], abs=1e-5)
 
 
-@pytest.mark.parametrize("cells", [4, pytest.param(28, marks=pytest.mark.grid)])
-def test_the_report_shows_the_records(cells, request, tmp_path, browser):
-    _, results = request.getfixturevalue("corner") if cells == 4 else audit(tmp_path)
+@pytest.mark.parametrize(("grid", "cells"), GRIDS)
+def test_the_report_shows_the_records(grid, cells, request, tmp_path, browser):
+    _, results = request.getfixturevalue(grid)
     sent = shutil.copytree(results / "report", tmp_path / "it's #1")
     assert (sent / "index.html").stat().st_size < 5e6
     pages = walk(browser, sent)
