@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from atlas.analyses.similarity import correlation
 
+R3_MOST, R1_LEAST = -0.25, 0.4  # of the correlations with isotropy, and with participation
 # What each family's pretraining objective predicts. Fine-tuning can change it.
 PREDICTED = {
     **dict.fromkeys(["clap", "clap_audio_model", "data2vec-audio", "wav2vec2"], "R1"),
@@ -32,7 +33,7 @@ class Regime:
 def regime(r_participation: float | None, r_isotropy: float | None) -> str | None:
     if r_participation is None or r_isotropy is None:
         return None
-    return "R3" if r_isotropy <= -0.25 else "R1" if r_participation >= 0.4 else "R2"
+    return "R3" if r_isotropy <= R3_MOST else "R1" if r_participation >= R1_LEAST else "R2"
 
 
 def find_regime(family: str, datasets: Sequence[ArrayLike]) -> Regime:

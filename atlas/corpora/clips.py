@@ -37,14 +37,14 @@ COLUMNS = [field.name for field in fields(Clip)]
 def write_csv(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with publish(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(header)
+        writer.writerow(map(_guard, header))
         writer.writerows([_guard(str(cell)) for cell in row] for row in rows)
 
 
 def read_csv(path: StrPath) -> list[dict[str, str]]:
     """Read what write_csv wrote."""
     with open(path, newline="", encoding="utf-8") as file:
-        return [{key: _unguard(x) for key, x in row.items()} for row in csv.DictReader(file)]
+        return [{_unguard(k): _unguard(x) for k, x in r.items()} for r in csv.DictReader(file)]
 
 
 def write_clips(path: StrPath, clips: Iterable[Clip]) -> None:

@@ -40,8 +40,15 @@ class Study:
     def classified(self) -> Rows:
         return [r for r in self.records if r["metric"] != "cer" and r["score"] is not None]
 
-    def cost(self, record: Json) -> float:
-        return self.costs[record["encoder"], record["dataset"]][record["selected_layer"]]
+    @property
+    def audited(self) -> Rows:
+        """Return the audited cells that have class scores."""
+        return [record for record in self.classified if record["audit"]]
+
+    def cost(self, record: Json, layer: int | None = None) -> float:
+        """Return the share of the operations up to a layer, by default the selected one."""
+        layer = record["selected_layer"] if layer is None else layer
+        return self.costs[record["encoder"], record["dataset"]][layer]
 
     def at_selected(self, table: str, record: Json) -> Rows:
         """Return a cell's rows for its selected layer, of the first seed."""

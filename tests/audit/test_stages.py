@@ -83,6 +83,7 @@ def audit(folder, audio, encoder, layers=("1", "final"), cache=None, **settings)
     }
     names = f"{scored} geometry cost descriptors perturbation transcoders"
     run("risk", names, weights=config.risk.model_dump(), **parts)
+    run("catalogue", scored, sae=parts["sae"], saes=[folder / f"saes-{n}" for n in layers])
     return {path.stem: read_json(path) for path in folder.glob("*.json")}
 
 
@@ -239,3 +240,7 @@ def test_what_cannot_run_is_skipped(
     (row,) = found["risk"]["audited_layers"]
     assert None not in (row["sae_r2"], row["transcoder_r2"], row["v_drift"], row["v_feature_drift"])
     assert (row["v"] is None) == ("V" in skipped)
+    # The browser judges a feature by its labelled clips, as the monosemantic ratios do.
+    features = found["catalogue"]["layers"][0]["features"]
+    for ratios in found["sae-1"]["monosemantic"]:
+        assert sum(f["support"] >= 2 for f in features) == ratios["supported_features"]

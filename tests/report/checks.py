@@ -40,6 +40,11 @@ def compare_with_records(pages, results):
         assert [y for _, y in scores.drawn] == [column["test_score"], column["validation_score"]]
         expected = "{test_score:.3f} ({test_interval[0]:.3f} to {test_interval[1]:.3f})"
         assert scores.rows[own["layer"]][1] == expected.format_map(own)
+        picks = dict(page.charts["Each selector's pick"].rows)
+        used = record["method"] + f": layer {own['layer']}" * (not record["folds"])
+        assert picks[used] == "{score:.3f} ({0:.3f} to {1:.3f})".format(
+            *record["score_interval"], **record
+        )
         if record["metric"] == "accuracy":
             title = "Confusion at " + (
                 "each fold's layer" if record["folds"] else f"layer {own['layer']}"
@@ -105,7 +110,9 @@ def compare_for_papers(records, results):
     expected = {f"{name}.{kind}" for name in TABLES.keys() - {"speech"} for kind in ("csv", "tex")}
     assert {path.name for path in tables.iterdir()} == expected | {"captions.csv"}
     expected = {f"{panels.__name__}.{kind}" for panels in FIGURES for kind in ("pdf", "png")}
-    assert {path.name for path in figures.iterdir()} == expected
+    assert {path.name for path in figures.iterdir()} == expected | {"captions.csv"}
+    (note,) = [r["note"] for r in read_rows(figures / "captions.csv") if r["figure"] == "selectors"]
+    assert "flatters" in note
     best = {row["Encoder"].split()[0]: row for row in read_rows(tables / "best_layers.csv")}
     for record in records:  # under protocol paper, the selected layer is the best one
         cell = best[record["encoder"]][record["dataset"]]

@@ -33,7 +33,7 @@ def test_an_excerpt_is_the_loudest_part_of_what_the_encoder_heard(tmp_path):
 
 @pytest.mark.parametrize(
     ("megabytes", "expected"),
-    [(0, []), (0.02, [0, 1, 5]), (1, [0, 1, 5, 6, 2, 3, 7])],
+    [(0, []), (0.02, [0, 5, 2]), (1, [0, 5, 2, 1, 6, 3, 7])],
 )
 def test_encoders_take_turns_under_one_limit(tmp_path, megabytes, expected):
     write_wav(tmp_path / "a.wav", burst(500, 0, 0.5))

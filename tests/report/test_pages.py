@@ -87,6 +87,8 @@ def test_selections_of_fifty_classes_of_none_and_by_folds(results, browser):
     assert f"Depth profiles on {ODD}" in pages["grid.html"].charts
     assert f"of {ODD}. No test score has checked it." in pages["index.html"].text
     assert pages["index.html"].text.count("not run") == 3
+    assert "best on validation" not in pages["index.html"].text  # no encoder had a rival
+    assert "each fold at its own layer" in pages["index.html"].text
     assert ["probe.c", "1.0"] in pages["made.html"].tables["Settings"]
 
 
@@ -111,11 +113,15 @@ def test_validation_chooses_the_encoder_whatever_test_says(results, higher, winn
         return made | {"encoder": name, "score": test, "higher_is_better": higher}
 
     advice = advise([record("a", 0.5, 0.9), record("b", 0.6, 0.1)])
-    assert advice.chosen["encoder"] == winner
+    assert advice.winner["encoder"] == winner
     assert "within its interval" in advice.sentence
     assert "within" not in advise([record("a", 0.3, 0.9), record("b", 0.6, 0.1)]).sentence
     undecided = advise([record("a", None, 0.9), record("b", 0.6, 0.1)])
-    assert (undecided.chosen, len(undecided.commands)) == (None, 2)
+    assert (undecided.winner, len(undecided.commands)) == (None, 2)
+    assert len({shlex.split(command)[-1] for command in undecided.commands}) == 2
+    tied = advise([record("a", 0.6, 0.1), record("b", 0.6, 0.9)])
+    assert tied.winner is None
+    assert tied.sentence.endswith("0.600, level with b.")
 
 
 def test_names_stay_text_in_the_command():

@@ -15,7 +15,7 @@ from atlas.cli.main import app
 from atlas.encoders.presets import PRESETS
 from tests.speech.spelled import make_speech
 from tests.test_docs import PAGES, ROOT, blocks
-from tests.workflow.grid import quick_settings
+from tests.workflow.grid import quick_settings, write_corpora
 from tests.workflow.programs import atlas, planned_jobs
 
 COMMIT = "0" * 40
@@ -97,3 +97,12 @@ def test_a_pages_own_example_plans_its_jobs(page, rule, jobs, home, tmp_path):
     if "SPEECH" in words:
         words[words.index("SPEECH")] = make_speech(tmp_path / "speech", 12)
     assert planned_jobs(run(home, *words, "-o", tmp_path / "out", "--dry-run"))[rule] == jobs
+
+
+def test_the_config_pages_file_plans_its_grid(home):
+    write_corpora(home)
+    rows = [f"{path},{path.parent.name}" for path in home.glob("demo/synthetic/*/*.wav")]
+    (home / "calls.csv").write_text("\n".join(["path,species", *rows]))
+    config = yaml.safe_load(*blocks("docs/config.md", "yaml")) | {"output": "planned"}
+    (home / "atlas.yaml").write_text(yaml.safe_dump(config))
+    assert planned_jobs(run(home, *next(commands("docs/config.md")), "--dry-run"))["extract"] == 4

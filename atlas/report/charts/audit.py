@@ -73,8 +73,8 @@ def layer_charts(record: Json, tables: Tables, layer: int, features: Rows) -> It
     yield Plot(
         "lines",
         f"Ablation, layer {layer}",
-        "The mean over the classes, as each one's top features are removed. A clean edit lowers "
-        "the target's recall and leaves the other classes alone.",
+        "The mean over the classes, as each one's top features are removed, while it has any. A "
+        "clean edit lowers the target's recall and leaves the other classes alone.",
         "features removed",
         "share of test clips right",
         [
@@ -150,11 +150,15 @@ def set_chart(title: str, of: str, rows: Rows) -> Plot:
 
 
 def ablation_curve(rows: Rows) -> Rows:
-    """Return the means over the classes, at the sizes that every class has, from 0."""
-    rows = [row for row in rows if row["class"] is not None]
-    classes = len({row["class"] for row in rows})
-    sizes = [(size, own) for size, own in groups(rows, "removed") if len(own) == classes]
-    return [{"removed": size} | {key: mean(own, key) for key in CURVE} for size, own in sizes]
+    """Return the means over the classes, from 0. One with no feature left keeps its last point."""
+    curves = [own for name, own in groups(rows, "class") if name is not None]
+    if not curves:
+        return []
+    longest, means = max(curve[-1]["removed"] for curve in curves), []
+    for size in sorted({0, *(2**n for n in range(longest.bit_length())), longest}):
+        points = [one(curve, removed=size) or curve[-1] for curve in curves]
+        means.append({"removed": size} | {key: mean(points, key) for key in CURVE})
+    return means
 
 
 def entropy_chart(title: str, features: dict[str, Rows], looks: Json | None = None) -> Plot:
@@ -164,7 +168,7 @@ def entropy_chart(title: str, features: dict[str, Rows], looks: Json | None = No
         rows, look = [row for row in rows if row["entropy"] is not None], (looks or {}).get(name, 0)
         octaves = defaultdict(list)
         for row in rows:
-            octaves[int(log2(row["clips"]))].append(row)
+            octaves[int(log2(row["support"]))].append(row)
         means = [
             {key: mean(own, key) for key in ("rate", "entropy_chance")}
             for _, own in sorted(octaves.items())

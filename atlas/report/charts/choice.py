@@ -33,10 +33,16 @@ def chosen_mark(record: Json) -> dict[str, float]:
     return {f"{'proposed' if record['proposal'] else 'selected'}: layer {layer}": layer}
 
 
-def choice_charts(record: Json, costs: Sequence[float]) -> Iterator[Chart]:
+def pick_rows(record: Json) -> list[Json]:
+    rows, picks = layer_rows(record), record["selectors"].items()
+    return [rows[n] | {"pick": f"{name}: layer {n}"} for name, n in picks if n is not None]
+
+
+def choice_charts(record: Json, costs: Sequence[float], picks: Sequence[Json]) -> Iterator[Chart]:
     rows = [row | {"cost": cost} for row, cost in zip(layer_rows(record), costs, strict=True)]
     final = known({"final layer, test": rows[-1]["test_score"]})
     descriptors = known({"classical descriptors": (record["audit"] or {}).get("baseline_score")})
+    folds = " in each fold" if record["folds"] else ""
     alike = record["protocol"] == "paper" and record["metric"] != "cer"
     validation = [{key: row[key] for key in ("layer", "validation_score")} for row in rows]
     yield Plot(
@@ -55,16 +61,11 @@ def choice_charts(record: Json, costs: Sequence[float]) -> Iterator[Chart]:
         final | descriptors,
         chosen_mark(record),
     )
-    picks = [
-        rows[layer] | {"pick": f"{name}: layer {layer}"}
-        for name, layer in record["selectors"].items()
-        if layer is not None
-    ]
     yield Plot(
         "rows",
         "Each selector's pick",
-        f"The test score of the layer that each one picks. '{record['method']}' was used. To "
-        "choose another from this chart would be to choose on test.",
+        f"The test score of the layer that each one picks{folds}. '{record['method']}' was used. "
+        "To choose another from this chart would be to choose on test.",
         "selector",
         score_name(record),
         [series("test", picks, "pick", "test_score", 0)],

@@ -2,12 +2,18 @@
 
 from collections.abc import Callable, Iterator
 
+from atlas.analyses.regimes import R1_LEAST, R3_MOST
 from atlas.report.charts import Chart, Matrix, Plot, controlled, known, series
 from atlas.report.charts.audit import ablation_curve, entropy_chart, named, set_chart, set_name
 from atlas.report.charts.choice import layer_rows, score_name
+from atlas.report.pooling import common_depth, over_corruptions
 from atlas.report.rows import Rows, Study, groups, mean, one, where
 
-FINGERPRINT = {"drop": "score drop", "centred_drift": "centred drift"}
+FINGERPRINT = {
+    "drop": "score drop",
+    "centred_drift": "centred drift",
+    "feature_drift": "feature drift",
+}
 
 
 def _by_encoder(study: Study, records: Rows) -> Iterator[tuple[dict, str, int]]:
@@ -90,8 +96,8 @@ def regimes(study: Study) -> Iterator[Chart]:
             for row in rows
             if row["regime"] and (name := f"{study.names[row['encoder']]}: {row['regime']}")
         ],
-        {"limit of R3": -0.25},
-        {"limit of R1: 0.4": 0.4},
+        {"limit of R3": R3_MOST},
+        {f"limit of R1: {R1_LEAST}": R1_LEAST},
     )
 
 
@@ -115,7 +121,8 @@ def transfer(study: Study) -> Iterator[Chart]:
 
 
 def selectors(study: Study) -> Iterator[Chart]:
-    rows = where(study.tables["selector_summary"], dataset=None, layers=None)
+    summary, _, note = common_depth(study)
+    rows = where(summary, dataset=None)
     few = [row for row in rows if row["shots"] not in (0, "all")]
     free = {f"{row['selector']}, no labels": row["gain"] for row in where(rows, shots=0)}
     free.pop("final, no labels", None)
@@ -124,7 +131,7 @@ def selectors(study: Study) -> Iterator[Chart]:
         "lines",
         "The selectors judged",
         "The mean gain on test of each selector's pick, over the audited cells. A few labels are "
-        "worth having where they beat the lines that need none.",
+        f"worth having where they beat the lines that need none. {note}",
         "labels per class",
         "gain over the final layer",
         [
@@ -138,14 +145,9 @@ def selectors(study: Study) -> Iterator[Chart]:
 
 def fingerprints(study: Study) -> Iterator[Chart]:
     for dataset, records in groups([r for r in study.records if r["audit"]], "dataset"):
-        rows = []
-        for record, name, _ in _by_encoder(study, records):
-            row: dict = {"name": name}
-            for key in (*FINGERPRINT, "feature_drift"):
-                own = study.at_selected("perturbation" if key in FINGERPRINT else key, record)
-                row |= {column: mean(own, column) for column in (key, f"{key}_chance")}
-            rows.append(row)
-        measures = enumerate((FINGERPRINT | {"feature_drift": "feature drift"}).items())
+        cells = _by_encoder(study, records)
+        rows = [{"name": name} | over_corruptions(study, record) for record, name, _ in cells]
+        measures = enumerate(FINGERPRINT.items())
         yield Plot(
             "rows",
             f"Robustness fingerprints on {dataset}",
@@ -169,7 +171,9 @@ def sparse_features(study: Study) -> Iterator[Chart]:
             for record, name, _ in cells
             for row in where(study.at_selected("msfs", record), **{"class": None})
         ]
-        yield set_chart(f"Minimum sufficient feature set on {dataset}", "encoder", sets)
+        yield set_chart(
+            f"Minimum sufficient feature set for all classes of {dataset}", "encoder", sets
+        )
         features = {name: study.features(record) for record, name, _ in cells}
         looks = {name: look for _, name, look in cells}
         yield entropy_chart(f"Feature entropy against rate on {dataset}", features, looks)

@@ -8,12 +8,17 @@ from atlas.files import Json
 from atlas.report.rows import Rows, encoder_name
 from atlas.report.sentence import METRIC_NAMES
 
+FLATTERY = {
+    "paper": " Under protocol 'paper' those are the test clips, which flatters it.",
+    "folds": " Those clips are also tested in the folds, which flatters the choice of encoder.",
+}
+
 
 @dataclass(frozen=True)
 class Advice:
     dataset: str
     sentence: str
-    chosen: Json | None  # the record, if one is better than the others
+    winner: Json | None  # the record, if one beats all the others on validation
     commands: list[str]
     warnings: dict[str, list[str]]  # each with its encoders, or none if it holds for all
 
@@ -21,19 +26,22 @@ class Advice:
 def export_command(record: Json) -> str:
     """It is run in the results folder. With =, a name may start with a dash."""
     names = [f"--{key}={shlex.quote(record[key])}" for key in ("encoder", "dataset")]
-    return f"audio-atlas export . {' '.join(names)} -o model"
+    folder = shlex.quote("models/{encoder}/{dataset}".format_map(record))
+    return f"audio-atlas export . {' '.join(names)} -o {folder}"
 
 
 def advise(records: Rows) -> Advice:
-    """records: those of one dataset."""
-    validated = [r for r in records if _selected(r)["validation_score"] is not None]
+    """records: those of one dataset. Of encoders that tie, the first is taken."""
+    validated = [r for r in records if _score(r) is not None]
     chosen: Json | None = None
+    winner = None
     if len(records) == 1:
         chosen = records[0]
         sentence = _use(chosen)
     elif len(validated) == len(records):
         sign = 1 if records[0]["higher_is_better"] else -1
-        chosen = records[best([sign * _selected(r)["validation_score"] for r in records])]
+        chosen = records[best([sign * _score(record) for record in records])]
+        winner = None if _rivals(chosen, records, *[_score(chosen)] * 2) else chosen
         sentence = f"{_use(chosen)} {_against_the_others(chosen, records)}"
     else:
         picks = [f"layer {r['selected_layer']} of {encoder_name(r)}" for r in records]
@@ -46,11 +54,15 @@ def advise(records: Rows) -> Advice:
     for text in (text for record in records for text in record["warnings"]):
         names = [record["encoder"] for record in records if text in record["warnings"]]
         warnings[text] = names if len(names) < len(records) else []
-    return Advice(records[0]["dataset"], sentence, chosen, commands, warnings)
+    return Advice(records[0]["dataset"], sentence, winner, commands, warnings)
 
 
 def _selected(record: Json) -> Json:
     return record["layers"][record["selected_layer"]]
+
+
+def _score(record: Json) -> float:
+    return _selected(record)["validation_score"]
 
 
 def _use(record: Json) -> str:
@@ -62,19 +74,18 @@ def _use(record: Json) -> str:
     return f"{lead}: {METRIC_NAMES[record['metric']]} {record['score']:.3f} {where}."
 
 
+def _rivals(chosen: Json, records: Rows, low: float, high: float) -> list[str]:
+    """Name the other encoders whose validation scores are within the limits."""
+    others = (record for record in records if record is not chosen)
+    return [encoder_name(r) for r in others if low - 1e-9 <= _score(r) <= high + 1e-9]
+
+
 def _against_the_others(chosen: Json, records: Rows) -> str:
-    own = _selected(chosen)
-    low, high = own["validation_interval"]
-    near = [
-        encoder_name(record)
-        for record in records
-        if record is not chosen and low <= _selected(record)["validation_score"] <= high
-    ]
-    text = f"It has the best validation score, {own['validation_score']:.3f}"
-    if near:
+    score = _score(chosen)
+    text = f"It has the best validation score, {score:.3f}"
+    if tied := _rivals(chosen, records, score, score):
+        text += f", level with {' and '.join(tied)}"
+    within = _rivals(chosen, records, *_selected(chosen)["validation_interval"])
+    if near := [name for name in within if name not in tied]:
         text += f", but {' and '.join(near)} {'lie' if near[1:] else 'lies'} within its interval"
-    flattered = chosen["protocol"] == "paper" and chosen["metric"] != "cer"
-    return (
-        f"{text}."
-        + " Under protocol 'paper' those are the test clips, which flatters it." * flattered
-    )
+    return f"{text}." + ("" if chosen["metric"] == "cer" else FLATTERY.get(chosen["protocol"], ""))

@@ -1,10 +1,12 @@
 """The papers' tables of scores, depth and geometry."""
 
 from collections.abc import Callable, Iterator, Sequence
+from statistics import fmean
 
 from atlas.analyses.pruning import final_layer_loss
 from atlas.analyses.similarity import correlation
 from atlas.files import Json
+from atlas.report.pooling import how_scored, own_datasets
 from atlas.report.rows import Rows, Study, Table, figure, groups, mean, one, where, with_interval
 from atlas.report.sentence import METRIC_NAMES
 
@@ -21,18 +23,6 @@ def by_cell(study: Study, records: Rows, text: Callable[[Json], str]) -> tuple[l
         cells = {record["dataset"]: text(record) for record in own}
         rows.append([study.names[encoder], *(cells.get(d, figure(None)) for d in datasets)])
     return ["Encoder", *datasets], rows
-
-
-def how_scored(records: Rows) -> str:
-    """Name each dataset's metric and protocol."""
-    ways = [
-        f"{dataset}: {METRIC_NAMES[own[0]['metric']]}, protocol {own[0]['protocol']}"
-        for dataset, own in groups(records, "dataset")
-    ]
-    flattered = " Protocol paper chooses on the scored clips." * bool(
-        where(records, protocol="paper")
-    )
-    return f"{'; '.join(ways)}.{flattered}"
 
 
 def _loss(record: Json) -> Json:
@@ -52,22 +42,27 @@ def best_layers(study: Study) -> Table:
 
 
 def choices(study: Study) -> Table:
-    scored = [record for record in study.records if record["score"] is not None]
-    rows = [
-        [
-            dataset,
-            study.names[r["encoder"]],
-            f"{r['selected_layer']} of {r['final_layer']}",
-            figure(r["score"]),
-            *(figure(value, "+z.3f") for value in (r["gain"], *r["gain_interval"])),
-            figure(study.cost(r), ".0%"),
-        ]
-        for dataset, own in groups(scored, "dataset")
-        for r in own
-    ]
+    scored, rows = [record for record in study.records if record["score"] is not None], []
+    for dataset, records in groups(scored, "dataset"):
+        for record in records:
+            layers = [own["selected_layer"] for own in record["folds"] or [record]]
+            gains = record["gain"], *record["gain_interval"]
+            rows.append(
+                [
+                    dataset,
+                    study.names[record["encoder"]],
+                    f"{', '.join(map(str, layers))} of {record['final_layer']}",
+                    figure(record["score"]),
+                    *(figure(value, "+z.3f") for value in gains),
+                    figure(fmean(study.cost(record, layer) for layer in layers), ".0%"),
+                ]
+            )
     header = ["Dataset", "Encoder", "Layer", "Score", "Gain", "Low", "High", "Cost"]
-    note = f"Gain is over the final layer on test, with its 95% interval. {how_scored(scored)}"
-    return Table("The selected layers", note, header, rows)
+    note = "Gain is over the final layer on test, with its 95% interval. "
+    note += "For CER it is the fall. " * bool(where(scored, metric="cer"))
+    if where(scored, protocol="folds"):
+        note += "Each fold has its own layer, and the figures are means. "
+    return Table("The selected layers", note + how_scored(scored), header, rows)
 
 
 def losses(study: Study) -> Table:
@@ -98,7 +93,8 @@ def kept_depth(study: Study) -> Table:
         for row in study.tables["kept_depth"]
     ]
     header = ["Encoder", "Without", "Best layers", "Kept", "Best", "Gain"]
-    note = f"Scores are means over each encoder's audited datasets. {LUCKY}"
+    note = f"Best layers follow the datasets' order, and scores are means. {LUCKY} "
+    note += own_datasets(study)
     return Table("The layers that serve every dataset", note, header, rows)
 
 
@@ -116,7 +112,8 @@ def peaks(study: Study) -> Table:
         for row in study.tables["mean_peaks"]
     ]
     header = ["Encoder", "Family", "Datasets", "Peak depth", "Peak score"]
-    note = f"With three datasets or more, 95% intervals resample them. {LUCKY}"
+    note = f"With three datasets or more, 95% intervals resample them. {LUCKY} "
+    note += own_datasets(study)
     return Table("Mean depth and score of the peak", note, header, rows)
 
 
@@ -127,7 +124,7 @@ def regimes(study: Study) -> Table:
         for row in study.tables["regimes"]
     ]
     if len(rows) > 1:
-        layers = [row for record in study.classified if record["audit"] for row in record["layers"]]
+        layers = [row for record in study.audited for row in record["layers"]]
         scores, *measures = (
             [row[key] for row in layers]
             for key in ("test_score", "participation_ratio", "isotropy")
@@ -135,8 +132,8 @@ def regimes(study: Study) -> Table:
         pooled = [correlation(scores, values) for values in measures]
         rows.append(["All", *(figure(r, "+z.2f") for r in (*pooled, None, None))])
     header = ["Encoder", "r, participation", "r, isotropy", "Regime", "Predicted"]
-    note = "Pearson's r with the test score, over all layers of all audited datasets."
-    return Table("Geometry and utility", note, header, rows)
+    note = "Pearson's r with the test score, over all layers of all audited datasets. "
+    return Table("Geometry and utility", note + own_datasets(study), header, rows)
 
 
 def profile_similarity(study: Study) -> Table:

@@ -1,8 +1,7 @@
 """The papers' tables of selectors, with labels and with transcripts."""
 
-from collections import Counter
-
-from atlas.report.papers.depth_tables import how_scored
+from atlas.files import Json
+from atlas.report.pooling import common_depth, how_scored
 from atlas.report.rows import Rows, Study, Table, figure, groups, mean, one, where
 
 GAIN = "+z.3f"
@@ -14,27 +13,12 @@ FEW = {
 }
 
 
-def _common_depth(study: Study) -> tuple[Rows, Rows, str]:
-    """Return the summary and the records of the depth that most cells have, if there is one.
-
-    So the papers leave out CLAP, whose few layers make the best one easier to hit.
-    """
-    judged = [record for record in study.classified if record["audit"]]
-    depths = Counter(len(record["layers"]) for record in judged)
-    layers = next((n for n, count in depths.items() if len(judged) / 2 < count < len(judged)), None)
-    if layers is None:
-        return where(study.tables["selector_summary"], layers=None), judged, how_scored(judged)
-    judged = [record for record in judged if len(record["layers"]) == layers]
-    note = f"Only the encoders with {layers} layers count. {how_scored(judged)}"
-    return where(study.tables["selector_summary"], layers=layers), judged, note
-
-
 def _budgets(rows: Rows) -> list[int]:
     return sorted({row["shots"] for row in rows} - {0, "all"})
 
 
 def selector_gains(study: Study) -> Table:
-    summary, records, note = _common_depth(study)
+    summary, records, note = common_depth(study)
     picks = [("geometry", 0), ("middle", 0), *(("few_shot", n) for n in _budgets(summary))]
     rows = []
     for dataset, own in sorted(groups(summary, "dataset"), key=lambda group: group[0] is None):
@@ -56,7 +40,7 @@ def selector_gains(study: Study) -> Table:
 
 
 def selector_variants(study: Study) -> Table:
-    summary, _, note = _common_depth(study)
+    summary, _, note = common_depth(study)
     header, summary = ["Shots"], where(summary, dataset=None)
     header += [text for name in FEW.values() for text in (name, f"{name} Hit@1")]
     rows = [
@@ -72,8 +56,7 @@ def selector_variants(study: Study) -> Table:
 
 
 def _by_dataset(study: Study, selector: str) -> Table:
-    judged = [record for record in study.classified if record["audit"]]
-    rows = []
+    judged, rows = study.audited, []
     for row in where(study.tables["selector_summary"], selector=selector, layers=None):
         if cells := where(judged, dataset=row["dataset"]):
             count = sum(len(record["layers"]) for record in cells) / len(cells)
@@ -81,7 +64,7 @@ def _by_dataset(study: Study, selector: str) -> Table:
             ranks = [figure(float(value), ".2f") for value in (row["geo_rank"], count)]
             rows.append([row["dataset"], str(row["shots"]), *figures, *ranks])
     header = ["Dataset", "Shots", "Hit@1", "Gain", "Score gap", "Geo-rank", "Candidates"]
-    note = f"Means over the encoders. {how_scored(judged)}"
+    note = f"Means over the encoders. Shots are the most labels of a class. {how_scored(judged)}"
     return Table(f"The {FEW[selector].lower()} selector by dataset", note, header, rows)
 
 
@@ -94,23 +77,35 @@ def weighted(study: Study) -> Table:
 
 
 def speech(study: Study) -> Table:
-    def rate(value: float | None) -> str:
-        return figure(value if value is None else 100 * value, ".2f")
-
     found = [row for row in study.tables["asr_proposals"] if row["final_cer"] is not None]
+    cells = [row for row in found if "dataset" in row]
+
+    def stalled(cell: Json, head: str) -> bool:
+        record = one(study.records, encoder=cell["encoder"], dataset=cell["dataset"])
+        return record["layers"][(cell | record)[f"{head}_layer"]].get("converged") is False
+
+    def rate(row: Json, head: str) -> str:
+        pooled = [cell for cell in cells if row["encoder"] in (None, cell["encoder"])]
+        star = "*" * any(stalled(cell, head) for cell in ([row] if row in cells else pooled))
+        return percent(row[f"{head}_cer"], ".2f") + star
+
+    def percent(value: float | None, form: str) -> str:
+        return figure(value if value is None else 100 * value, form)
+
     rows = [
         [
             row.get("dataset", "Mean"),
             study.names.get(row["encoder"], "All"),
             figure(row.get("geometry_layer")),
-            rate(row["geometry_cer"]) + "*" * (row.get("converged") is False),
-            rate(row["final_cer"]),
-            figure(row["relative_reduction"], "z.1%"),
-            "{improved}/{cells}".format_map(row) if "cells" in row else figure(None),
+            rate(row, "geometry"),
+            rate(row, "final"),
+            percent(row["relative_reduction"], "z.1f"),
+            "{improved} of {cells}".format_map(row) if "cells" in row else figure(None),
         ]
         for row in found
     ]
     header = ["Dataset", "Encoder", "Layer", "CER", "Final CER", "Reduction", "Improved"]
-    note = "Character error rates on test, in percent."
-    note += " A star marks a head that did not converge." * bool(where(found, converged=False))
+    note = "Character error rates on test, and their relative reduction, in percent."
+    if where(found, converged=False):
+        note += " A star marks a rate that rests on a head that did not converge."
     return Table("Geometry's layer for speech recognition", note, header, rows)

@@ -31,7 +31,7 @@ def catalogue(
         seed, least = content["sae"][0]["seed"], content["settings"]["min_support"]
         features = _features(subject, load_sae(folder, seed).encode(subject.layer(layer)))
         # Those that fire often enough to be judged come first, and of them the most selective.
-        features.sort(key=lambda f: (f["clips"] < least, _or_last(f["entropy"]), -f["clips"]))
+        features.sort(key=lambda f: (f["support"] < least, _or_last(f["entropy"]), -f["support"]))
         layers[layer] = {"layer": layer, "seed": seed, "min_support": least, "features": features}
     if not layers:
         raise NotApplicable("No SAE was trained.")
@@ -43,12 +43,13 @@ def _or_last(entropy: float | None) -> float:
 
 
 def _features(subject: Subject, codes: csr_array) -> list[Json]:
-    """Describe each feature that fires on train."""
+    """Describe each feature that fires on train. Only labelled clips, if any, are its support."""
     train, classes = codes[subject.train], subject.classes[subject.train]
     mixed, rng = classes.copy(), np.random.default_rng(subject.seed)
     if (known := classes >= 0).any():
         mixed[known] = shuffled(classes[known], subject.labels.units[subject.train][known], rng)
     shares, counts = class_shares(train, classes), support(train).tolist()
+    supports = support(train[known]).tolist() if known.any() else counts
     entropies = {"entropy": shares, "entropy_chance": class_shares(train, mixed)}
     bits = {key: entropy_bits(values).round(6).tolist() for key, values in entropies.items()}
     features = []
@@ -59,6 +60,7 @@ def _features(subject: Subject, codes: csr_array) -> list[Json]:
         leading = leading[shares[feature, leading] > 0]
         features.append(
             {"feature": feature, "clips": count, "rate": round(count / len(classes), 9)}
+            | {"support": supports[feature]}
             | {key: values[feature] if len(leading) else None for key, values in bits.items()}
             | {"classes": leading.tolist(), "shares": shares[feature, leading].round(6).tolist()}
             | {"top_clips": [subject.clip_ids[subject.order[row]] for row in rows]}

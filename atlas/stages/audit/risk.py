@@ -9,7 +9,8 @@ from atlas.analyses.features import USUAL_THRESHOLD
 from atlas.analyses.probes import steady_fits
 from atlas.analyses.risk import prefer, risk_utility
 from atlas.files import Json, StrPath, read_json
-from atlas.stages.audit.robustness import mean, over_corruptions
+from atlas.report.rows import mean, one
+from atlas.stages.audit.robustness import over_corruptions
 from atlas.stages.audit.subject import Subject
 from atlas.stages.audit.terms import inner_retention, validation_scores
 from atlas.stages.depth import NotApplicable
@@ -75,13 +76,13 @@ def risk(
             seed = trained["seed"]
             drift = parts["feature_drift"].get("sample_drift_by_seed", {}).get(str(seed))
             terms[layer].append(own | {"feature_drift": drift})
-            route = _one(routes, layer=layer, seed=seed)
+            route = one(routes, layer=layer, seed=seed)
             rows.append(row | {"seed": seed} | _features(parts, trained, route))
-    every = [one for by_seed in terms.values() for one in by_seed]
-    usable = [name for name in every[0] if all(one[name] is not None for one in every)]
-    for row, one in zip(rows, every, strict=True):
-        row |= {f"v_{name}": value for name, value in one.items()}
-        row["v"] = risk_utility({name: one[name] for name in usable}, weights) if scores else None
+    every = [own for by_seed in terms.values() for own in by_seed]
+    usable = [name for name in every[0] if all(own[name] is not None for own in every)]
+    for row, own in zip(rows, every, strict=True):
+        row |= {f"v_{name}": value for name, value in own.items()}
+        row["v"] = risk_utility({name: own[name] for name in usable}, weights) if scores else None
     if not scores:
         skipped["V"] = "There are too few class labels for validation scores."
     return {
@@ -95,17 +96,13 @@ def risk(
 
 def _preference(terms: dict[int, list[Json]], usable: list[str], weights: Json) -> Json:
     means = {
-        layer: {name: float(np.mean([one[name] for one in by_seed])) for name in usable}
+        layer: {name: float(np.mean([own[name] for own in by_seed])) for name in usable}
         for layer, by_seed in terms.items()
     }
     by_v, by_score, sentence = prefer(means, weights)
     if lacking := [name for name, weight in weights.items() if weight and name not in usable]:
         sentence += f" V leaves out what could not be measured: {', '.join(lacking)}."
     return {"by_v": by_v, "by_score": by_score, "sentence": sentence, "weights": weights}
-
-
-def _one(rows: Sequence[Json], **wanted: object) -> Json:
-    return next((row for row in rows if wanted.items() <= row.items()), {})
 
 
 def _scores(test: Json | None, layer: int) -> Json:
@@ -126,8 +123,8 @@ def _steering(rows: Sequence[Json]) -> Json:
 
 def _features(parts: dict[str, Json], trained: Json, route: Json) -> Json:
     seed = trained["seed"]
-    ratios = _one(parts["sae"]["monosemantic"], seed=seed, threshold=USUAL_THRESHOLD)
-    budget = _one(parts["ablation"].get("msfs", []), seed=seed, **{"class": None})
+    ratios = one(parts["sae"]["monosemantic"], seed=seed, threshold=USUAL_THRESHOLD)
+    budget = one(parts["ablation"].get("msfs", []), seed=seed, **{"class": None})
     drifts = [row for row in parts["feature_drift"].get("feature_drift", []) if row["seed"] == seed]
     return {
         "sae_r2": trained["r2_held_out"],
@@ -142,6 +139,6 @@ def _features(parts: dict[str, Json], trained: Json, route: Json) -> Json:
         "msfs_chance": budget.get("msfs_chance"),
         "transcoder_r2": route.get("r2_held_out"),
         "ridge_r2": route.get("ridge_r2_held_out"),
-        "feature_drift": mean([row["feature_drift"] for row in drifts]),
-        "feature_drift_chance": mean([row["feature_drift_chance"] for row in drifts]),
+        "feature_drift": mean(drifts, "feature_drift"),
+        "feature_drift_chance": mean(drifts, "feature_drift_chance"),
     }

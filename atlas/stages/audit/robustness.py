@@ -13,6 +13,7 @@ from atlas.analyses.corruptions import UNITS, Corruption
 from atlas.analyses.probes import steady_fits
 from atlas.analyses.scores import score
 from atlas.files import Json, StrPath, read_json
+from atlas.report.rows import mean
 from atlas.stages.audit import resolve
 from atlas.stages.audit.subject import Subject
 from atlas.stages.depth import NotApplicable, made_from
@@ -120,12 +121,7 @@ def over_corruptions(rows: Sequence[Json], layer: int) -> Json:
     names = ["clean_score", "score", "drop", "drift", "centred_drift", "certified"]
     names += [f"{name}_chance" for name in names[1:]]
     rows = [row for row in rows if row["layer"] == layer]
-    return {name: mean([row.get(name) for row in rows]) for name in names}
-
-
-def mean(values: Sequence[Any]) -> float | None:
-    """A mean of only the values that exist would pass for one of them all."""
-    return None if not values or None in values else float(np.mean(values))
+    return {name: mean(rows, name) for name in names}
 
 
 def _paired(name: str, measure: Callable[..., Any], clean: Any, moved: Any, seed: int) -> Json:

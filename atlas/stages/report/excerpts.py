@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, zip_longest
 from pathlib import Path
 
 from atlas.audio import UnreadableClip
@@ -13,6 +12,7 @@ from atlas.report.excerpts import excerpt
 
 # A page that is opened from disk may load a script, but may not fetch data.
 SCRIPT = "window.EXCERPTS = new Map([\n{}]);\n"
+SHOWN = 20  # features that the browser lists at a time
 
 
 def make_excerpts(
@@ -41,11 +41,12 @@ def make_excerpts(
 
 
 def wanted(catalogues: Sequence[Json]) -> Iterator[tuple[str, str]]:
-    """Yield datasets and clips. Layers take turns, each in the order in which its page opens."""
-    queues = [
-        [[(found["dataset"], clip) for clip in f["top_clips"]] for f in layer["features"]]
+    """Yield datasets and clips, so that the features which a page shows first all have a sound."""
+    turns = [
+        (place // SHOWN, rank, place, found["dataset"], clip)
         for found in catalogues
         for layer in found.get("layers", [])
+        for place, feature in enumerate(layer["features"])
+        for rank, clip in enumerate(feature["top_clips"])
     ]
-    turns = chain.from_iterable(zip_longest(*queues, fillvalue=[]))
-    yield from dict.fromkeys(chain.from_iterable(turns))
+    yield from dict.fromkeys(turn[3:] for turn in sorted(turns, key=lambda turn: turn[:3]))

@@ -13,7 +13,7 @@ from atlas.corpora.clips import read_clips, read_csv
 from atlas.files import Json, StrPath, publish, read_json
 from atlas.report.charts import Chart
 from atlas.report.charts.audit import dictionary_charts, layer_charts
-from atlas.report.charts.choice import choice_charts, confusion_charts
+from atlas.report.charts.choice import choice_charts, confusion_charts, pick_rows
 from atlas.report.charts.depth import depth_charts
 from atlas.report.findings import findings
 from atlas.report.pages import write_page
@@ -51,10 +51,9 @@ def make_page(
     audit = [digest(selection=selection, cost=cost, **named)] if named else []
     contents = map(read_json, (corpus, geometry, probes, selection))
     record = assemble_record(encoder, dataset, [*contents], audit, [*map(read_json, recognition)])
-    confusions = _confusions(record, clips, read_json(probes), read_json(selection))
-    spent = read_json(cost)
+    spent, rounds = read_json(cost), read_json(selection)["rounds"]
     sections: dict[str, list[Chart]] = {
-        "The choice": [*choice_charts(record, spent["cost"]), *confusions]
+        "The choice": [*_choice(record, spent["cost"], clips, read_json(probes), rounds)]
     }
     features = next(map(read_json, catalogue), {})
     if audit:
@@ -81,15 +80,28 @@ def make_page(
             write_page(draft / "features.html", "features.html", ROOT, record=record, data=data)
 
 
-def _confusions(record: Json, clips: StrPath, probed: Json, chosen: Json) -> Iterator[Chart]:
+def _choice(
+    record: Json, costs: Sequence[float], clips: StrPath, probed: Json, rounds: Sequence[Json]
+) -> Iterator[Chart]:
+    picks = pick_rows(record)
     if not probed["test"]:
+        yield from choice_charts(record, costs, picks)
         return
     from atlas.stages.arrays import Dataset
 
     dataset, predictions = Dataset(clips), np.array(probed["predictions"])
     scorer = dataset.scorer(probed)
+    if record["folds"]:  # the record's picks have seen clips that the folds test
+        layers = {name: [own["picks"][name] for own in rounds] for name in record["selectors"]}
+        layers = {name: own for name, own in layers.items() if None not in own}
+        answers = [scorer.follow(predictions, own) for own in layers.values()]
+        picks = [
+            {"pick": name} | {f"test_{key}": value for key, value in vars(outcome).items()}
+            for name, outcome in zip(layers, scorer.outcomes(answers, predictions[-1]), strict=True)
+        ]
+    yield from choice_charts(record, costs, picks)
     truth = scorer.design.main.classes[scorer.design.tested()[0]]
-    selected = scorer.follow(predictions, [one["selected_layer"] for one in chosen["rounds"]])
+    selected = scorer.follow(predictions, [own["selected_layer"] for own in rounds])
     yield from confusion_charts(record, dataset.class_names, truth, selected, predictions[-1])
 
 

@@ -31,6 +31,9 @@ def make_for_papers(study: Study, *, tables: StrPath, figures: StrPath) -> None:
         write_csv(draft / "captions.csv", ["table", "title", "note"], captions)
     with publish(figures) as draft:
         draft.mkdir()
+        captions = []
         for panels in FIGURES:
             if charts := [chart for chart in panels(study) if chart.shown]:
                 save_panels(charts, draft / panels.__name__)
+                captions += [(panels.__name__, chart.title, chart.reading) for chart in charts]
+        write_csv(draft / "captions.csv", ["figure", "panel", "note"], captions)

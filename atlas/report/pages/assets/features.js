@@ -69,7 +69,8 @@ function histogram(feature) {
 
 function card(feature) {
   const entropy = feature.entropy === null ? "" : `, entropy ${feature.entropy.toFixed(2)} bits`;
-  const facts = `${feature.clips} clip${feature.clips > 1 ? "s" : ""}, rate ${feature.rate.toPrecision(3)}${entropy}`;
+  const labelled = feature.support < feature.clips ? ` (${feature.support} labelled)` : "";
+  const facts = `${feature.clips} clip${feature.clips > 1 ? "s" : ""}${labelled}, rate ${feature.rate.toPrecision(3)}${entropy}`;
   const about = element("div", {}, element("h2", {}, `Feature ${feature.feature}`), element("p", { className: "note" }, facts), histogram(feature));
   return element("article", { tabIndex: -1 }, about, element("ul", { className: "clips" }, ...feature.top_clips.map(clipItem)));
 }
@@ -89,7 +90,7 @@ function update() {
   matches = features
     .filter((f) => leading.value === "" || f.classes[0] === Number(leading.value))
     .filter((f) => (f.entropy ?? LAST) <= limit(entropy, LAST))
-    .filter((f) => f.rate >= limit(least, 0) && f.rate <= limit(most, 1) && f.clips >= limit(fewest, 1))
+    .filter((f) => f.rate >= limit(least, 0) && f.rate <= limit(most, 1) && f.support >= limit(fewest, 0))
     .sort((a, b) => key(a) - key(b));
   count.textContent = `${matches.length} of ${features.length} features match.`;
   player.pause();
