@@ -26,6 +26,7 @@ PANEL_INCHES = 5.6
 MOST_WRITTEN = 12  # columns of a matrix whose cells hold their values
 # A dollar sign in a name is not mathematics. Publishers refuse the default kind of font.
 STYLE: dict[Any, Any] = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9}
+STYLE |= {"legend.handlelength": 3.2}  # enough to tell the dashes apart
 
 
 def save_panels(charts: Sequence[Chart], stem: Path) -> None:
@@ -40,8 +41,11 @@ def draw_panels(charts: Sequence[Chart]) -> Figure:
     lines = [charts[start : start + columns] for start in range(0, len(charts), columns)]
     heights = [max(map(_inches, line)) for line in lines]
     figure = Figure(figsize=(PANEL_INCHES * columns, sum(heights)), layout="constrained")
-    places = figure.subfigures(len(lines), columns, height_ratios=heights, squeeze=False)
-    for chart, place in zip(charts, places.flat, strict=False):
+    halves = figure.add_gridspec(len(lines), 2 * columns, height_ratios=heights)
+    for number, chart in enumerate(charts):
+        line, column = divmod(number, columns)
+        start = 2 * column + columns - len(lines[line])  # a lone panel stands in the middle
+        place = figure.add_subfigure(halves[line, start : start + 2])
         axes = place.subplots()
         place.suptitle(textwrap.fill(printable(chart.title), 55), weight="bold")
         if isinstance(chart, Matrix):
@@ -122,7 +126,7 @@ def _series(chart: Plot, one: Series, axes: Axes) -> Line2D:
         spread = axes.fill_between if joined else axes.vlines
         spread(x, low, high, color=colour, alpha=0.12 if joined else 0.6, lw=0 if joined else 1)
     if chart.cloud and not one.control:
-        style |= {"markersize": 2, "alpha": 0.25, "markeredgewidth": 0, "rasterized": True}
+        style |= {"markersize": 3, "alpha": 0.35, "markeredgewidth": 0, "rasterized": True}
     front = {"zorder": 3} if chart.cloud and one.control else {}
     sns.lineplot(x=x, y=y, ax=axes, estimator=None, sort=False, **style, **front)
     return key
