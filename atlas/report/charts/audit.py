@@ -9,6 +9,7 @@ from atlas.report.charts import Chart, Plot, controlled, known, series
 from atlas.report.charts.choice import chosen_mark, score_name
 from atlas.report.rows import Rows, Tables, first_seed, groups, mean, one, where
 
+SHORT_OUTCOMES = {"lost in reconstruction": "lost", "no clip was right": "none right"}
 CURVE = [
     f"{name}{end}" for name in ("target_recall", "retained_accuracy") for end in ("", "_chance")
 ]
@@ -133,7 +134,8 @@ def named(rows: Rows) -> Rows:
 
 
 def set_name(name: str, row: Json) -> str:
-    return name if row["msfs"] is not None else f"{name}: {row['outcome']}"
+    outcome = SHORT_OUTCOMES.get(row["outcome"], row["outcome"])
+    return name if row["msfs"] is not None else f"{name}: {outcome}"
 
 
 def set_chart(title: str, of: str, rows: Rows) -> Plot:
@@ -141,7 +143,7 @@ def set_chart(title: str, of: str, rows: Rows) -> Plot:
         "rows",
         title,
         "The fewest SAE features found whose removal causes the set drop in recall. A missing "
-        "control means that random features never caused it.",
+        "control means that random features never caused it. 'Lost' means that the SAE alone did.",
         of,
         "features",
         controlled("ranked on train", rows, "name", "msfs", 0, "swapped at random"),

@@ -13,6 +13,7 @@ const axis = (title) => ({
   ticklabelstandoff: 4,
   gridcolor: "#e6e6e6",
 });
+const longest = (ticks) => LETTER * Math.max(...ticks.map((text) => text.length));
 const named = (ticks) => ({ tickvals: ticks.map((_, n) => n), ticktext: ticks.map(plain) });
 
 function interval(chart, one, across, upwards) {
@@ -58,7 +59,7 @@ function guide([, value, upright, dashes]) {
     type: "line",
     layer: "between",
     line: { color: "#444", width: 1.5, dash: dashes.map((size) => `${size}px`).join(",") },
-    [`${along}ref`]: "paper",
+    [`${along}ref`]: `${along} domain`,
     [`${along}0`]: 0,
     [`${along}1`]: 1,
     [`${across}0`]: value,
@@ -80,7 +81,18 @@ function logTicks([low, high]) {
   return decades.flatMap((decade) => steps.map((step) => Number(`${step}e${decade}`)));
 }
 
-function plot(chart) {
+// Keep the ticks whose labels have room, from the left.
+function spaced(ticks, [low, high], pixels) {
+  let edge = -Infinity;
+  return ticks.toSorted((a, b) => a - b).filter((tick) => {
+    const [middle, half] = [((Math.log10(tick) - low) / (high - low)) * pixels, (LETTER * String(tick).length) / 2 + 4];
+    if (middle < 0 || middle - half < edge) return false;
+    edge = middle + half;
+    return true;
+  });
+}
+
+function plot(chart, place) {
   const data = chart.series.flatMap((one) => traces(chart, one));
   const along = (key, upright) => [...data.flatMap((trace) => trace[key]), ...chart.guides.filter((g) => g[2] === upright).map((g) => g[1])];
   const layout = { height: 300, shapes: chart.guides.map(guide) };
@@ -98,7 +110,8 @@ function plot(chart) {
   }
   Object.assign(layout.xaxis, { range: span(along("x", true), chart.log), tickangle: 0 });
   if (chart.log) {
-    const tickvals = layout.xaxis.tickvals ?? logTicks(layout.xaxis.range);
+    const pixels = place.clientWidth - (chart.kind === "rows" ? 30 + longest(chart.ticks) : 90);
+    const tickvals = spaced(layout.xaxis.tickvals ?? logTicks(layout.xaxis.range), layout.xaxis.range, pixels);
     Object.assign(layout.xaxis, { type: "log", tickvals, ticktext: tickvals.map(String) });
   }
   return [data, layout];
@@ -106,7 +119,6 @@ function plot(chart) {
 
 function matrix(chart, place) {
   const [low, high] = chart.scale;
-  const longest = (ticks) => LETTER * Math.max(...ticks.map((text) => text.length));
   const [left, below] = [longest(chart.row_ticks), longest(chart.column_ticks)];
   // A narrow screen scrolls a large matrix, whose labels would otherwise overlap.
   place.style.minWidth = `${left + 110 + 14 * chart.columns.length}px`;
@@ -150,7 +162,7 @@ const LAYOUT = {
 (async () => {
   for (const place of document.querySelectorAll(".chart")) {
     const chart = JSON.parse(place.parentElement.nextElementSibling.textContent);
-    const [data, layout] = chart.kind === "matrix" ? matrix(chart, place) : plot(chart);
+    const [data, layout] = chart.kind === "matrix" ? matrix(chart, place) : plot(chart, place);
     place.style.height = `${layout.height}px`;
     await Plotly.newPlot(place, data, { ...LAYOUT, ...layout }, { displayModeBar: false, responsive: true });
     place.dataset.drawn = "";
