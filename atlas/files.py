@@ -33,7 +33,8 @@ def publish(path: StrPath) -> Iterator[Path]:
             path.rename(old)  # deleted in place, it would be half there for a while
         draft.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # a failed write names no file
+        if error.errno and not error.filename:  # a failed write names no file
+            error.filename = str(path)
         raise
     finally:
         if old.exists() and not path.exists():

@@ -16,6 +16,8 @@ FLOAT = 4  # bytes
 COPIES = 2  # one in the cache, and one among the results
 ROW_BYTES = 600  # of a clip in the tables and the metrics
 CELL_BYTES = 500_000  # of logs, metrics and figures
+AUDIT_BYTES = 5_000_000  # of an audit's metrics and pages
+REPORT_BYTES = 5_000_000  # mostly plotly's script
 FRAMES_A_SECOND = 50
 
 
@@ -35,7 +37,9 @@ def needed_bytes(plan: Plan, audited: Collection[Cell]) -> int:
         if cell in audited and not (output / audit_file(cell)).exists():
             sae = 2 * config.sae.expansion * shape.width**2 * FLOAT * COPIES
             total += sae * len(config.seeds) * len(plan.layers[cell[0]])
-            total += CELL_BYTES + plan.corrupted_clips(size) * clip
+            total += AUDIT_BYTES + plan.corrupted_clips(size) * clip
+    if total and not (output / "report").exists():
+        total += REPORT_BYTES + (config.report.audio_mb * 1e6 if audited else 0)
     return round(total)
 
 

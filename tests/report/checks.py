@@ -108,9 +108,9 @@ def use_the_feature_browser(browser, results, encoder, dataset, labels):
 def compare_for_papers(records, results):
     tables, figures = results / "tables/for-papers", results / "figures/for-papers"
     expected = {f"{name}.{kind}" for name in TABLES.keys() - {"speech"} for kind in ("csv", "tex")}
-    assert {path.name for path in tables.iterdir()} == expected | {"captions.csv"}
+    assert {path.name for path in tables.glob("[!.]*")} == expected | {"captions.csv"}
     expected = {f"{panels.__name__}.{kind}" for panels in FIGURES for kind in ("pdf", "png")}
-    assert {path.name for path in figures.iterdir()} == expected | {"captions.csv"}
+    assert {path.name for path in figures.glob("[!.]*")} == expected | {"captions.csv"}
     (note,) = [r["note"] for r in read_rows(figures / "captions.csv") if r["figure"] == "selectors"]
     assert "flatters" in note
     best = {row["Encoder"].split()[0]: row for row in read_rows(tables / "best_layers.csv")}

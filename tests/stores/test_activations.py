@@ -1,3 +1,4 @@
+import errno
 import shutil
 
 import numpy as np
@@ -70,10 +71,10 @@ def test_a_failed_write_leaves_the_old_store_and_nothing_else(store):
     def read(rows):
         yield LAYERS[0][rows] + 1
         if rows.start:
-            raise OSError("the disk is full")
+            raise OSError(errno.ENOSPC, "the disk is full")
 
     before = read_all(store)
-    with pytest.raises(OSError, match="disk is full"):
+    with pytest.raises(OSError, match=r"disk is full: .*clean\.zarr"):
         write_store(store, IDS, read, {})
     assert read_all(store) == before
     assert list(store.parent.iterdir()) == [store]

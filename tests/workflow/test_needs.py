@@ -68,7 +68,7 @@ def test_a_dry_run_states_the_jobs_and_the_disk(demo_audio, tmp_path):
     words = ["-e", "whisper-small", "-o", tmp_path, "--set", "extraction.shard_clips=15"]
     done = atlas("select", demo_audio, *words, "--dry-run", "--profile", "workstation")
     assert planned_jobs(done.stdout)["shard"] == 3
-    assert done.stderr.count("Disk: about 3.7 MB more") == 1
+    assert done.stderr.count("Disk: about 8.7 MB more") == 1
 
 
 def test_new_clips_need_disk_too(plan, tmp_path):
@@ -77,6 +77,7 @@ def test_new_clips_need_disk_too(plan, tmp_path):
     write_json(tmp_path / "datasets/tones/corpus.json", {"clips": {"used": 38, "skipped": 2}})
     assert needed_bytes(plan, []) == 0
     plan.survey.sizes["tones"] = Size(1040, 0, 5.0)
+    (tmp_path / "report").mkdir()
     vectors = 1000 * 4 * (13 * 768 + 25 * 1024 + 13 * 768)
     assert needed_bytes(plan, []) == pytest.approx(2 * vectors, rel=0.02)
 

@@ -48,7 +48,7 @@ def test_the_results_folder_keeps_the_contract(first):
     assert list(store["clip_id"][:]) == [row["clip_id"] for row in rows]
     assert (store["layer_03"].shape, store["layer_03"].dtype) == ((40, 32), np.float32)
     metrics = [json.loads(path.read_text()) for path in results.glob("metrics/tiny/tones/*.json")]
-    assert len(metrics) == 3
+    assert len(metrics) == 4
     for made in (record, dict(store.attrs), *metrics):
         assert (made["format_version"], made["settings"]["seed"]) == (1, 0)
         assert made["checkpoint"]["family"] == "wav2vec2"

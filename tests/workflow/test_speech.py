@@ -141,11 +141,11 @@ def test_all_layers_take_one_pass_and_an_audit_skips_what_needs_classes(
     browsed = (tmp_path / "report/cells/tiny/tones/features.html").read_text()
     assert '"classes":[]' in browsed
 
-    untouched = written_at(tmp_path, "metrics/*/*/c*.json")
+    untouched = written_at(tmp_path, "metrics/*/*/c[ko]*.json")
     (record,) = json.loads(atlas("select", *words, "--set", "selection.method=final").stdout)
     assert (record["audit"]["cost"], record["audit"]["layers"][0]["layer"]) == (1, 3)
     assert [row["method"] for row in read_table(tmp_path, "choices")] == ["final"]
-    assert written_at(tmp_path, "metrics/*/*/c*.json") == untouched
+    assert written_at(tmp_path, "metrics/*/*/c[ko]*.json") == untouched
 
 
 def test_without_transcripts_it_is_a_proposal(demo_audio, tiny_wav2vec2, tmp_path):

@@ -54,8 +54,8 @@ def signatures(study: Study) -> Table:
 
 
 def robustness(study: Study) -> Table:
-    cells = [record | over_corruptions(study, record) for record in study.audited]
-    cells = on_shared_datasets([cell for cell in cells if cell["drop"] is not None])
+    moved = [record | over_corruptions(study, record) for record in study.audited]
+    cells = on_shared_datasets([cell for cell in moved if cell["drop"] is not None])
     shared = dict(groups(cells, "encoder"))
     drops = [fmean(cell["drop"] for cell in own) for own in shared.values()]
     relative = relative_robustness(drops) if len(drops) > 1 else [None] * len(drops)

@@ -53,18 +53,12 @@ function traces(chart, one) {
   return [...interval(chart, one, x, y), { x, y, mode, marker, line, hovertext, hoverinfo: "text" }];
 }
 
-function guide([, value, upright, dashes]) {
-  const [along, across] = upright ? ["y", "x"] : ["x", "y"];
-  return {
-    type: "line",
-    layer: "between",
-    line: { color: "#444", width: 1.5, dash: dashes.map((size) => `${size}px`).join(",") },
-    [`${along}ref`]: `${along} domain`,
-    [`${along}0`]: 0,
-    [`${along}1`]: 1,
-    [`${across}0`]: value,
-    [`${across}1`]: value,
-  };
+// Plotly lays a shape over the grid and under the marks only if both axes place it.
+function guide([, value, upright, dashes], { xaxis, yaxis }) {
+  const [x0, x1] = upright ? [value, value] : xaxis.range.map((end) => (xaxis.type === "log" ? 10 ** end : end));
+  const [y0, y1] = upright ? yaxis.range : [value, value];
+  const line = { color: "#444", width: 1.5, dash: dashes.map((size) => `${size}px`).join(",") };
+  return { type: "line", layer: "between", line, x0, x1, y0, y1 };
 }
 
 // Plotly's own range would end exactly on an interval or a baseline, and hide that it ends there.
@@ -95,7 +89,7 @@ function spaced(ticks, [low, high], pixels) {
 function plot(chart, place) {
   const data = chart.series.flatMap((one) => traces(chart, one));
   const along = (key, upright) => [...data.flatMap((trace) => trace[key]), ...chart.guides.filter((g) => g[2] === upright).map((g) => g[1])];
-  const layout = { height: 300, shapes: chart.guides.map(guide) };
+  const layout = { height: 300 };
   if (chart.kind === "rows") {
     const looks = new Set(chart.series.map((one) => one.look)).size;
     const range = [chart.places.length - 0.5, -0.5];
@@ -114,7 +108,7 @@ function plot(chart, place) {
     const tickvals = spaced(layout.xaxis.tickvals ?? logTicks(layout.xaxis.range), layout.xaxis.range, pixels);
     Object.assign(layout.xaxis, { type: "log", tickvals, ticktext: tickvals.map(String) });
   }
-  return [data, layout];
+  return [data, { ...layout, shapes: chart.guides.map((one) => guide(one, layout)) }];
 }
 
 function matrix(chart, place) {
