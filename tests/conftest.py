@@ -1,10 +1,18 @@
 import os
 import shutil
+from unittest import mock
 
 import pytest
 
 from atlas.demo import make_corpus
 from tests.checkpoints import save_checkpoint
+from tests.warm.server import warm_jobs
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_jobs():
+    with warm_jobs(os.environ) as variables, mock.patch.dict(os.environ, variables):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from atlas.cli.main import app
 from atlas.encoders.presets import PRESETS
 from tests.speech.spelled import make_speech
 from tests.test_docs import PAGES, ROOT, blocks
+from tests.warm.server import warm_jobs
 from tests.workflow.grid import quick_settings, write_corpora
 from tests.workflow.programs import atlas, planned_jobs
 
@@ -49,9 +50,11 @@ def home(tmp_path_factory, demo_audio, tiny_wav2vec2, tiny_whisper):
     return home
 
 
-def run(home, *words, inside="."):
-    offline = {"HF_HUB_CACHE": str(home / "hub"), "HF_HUB_OFFLINE": "1"}
-    return atlas(*words, cwd=home / inside, env=os.environ | offline).stdout
+@pytest.fixture(scope="module")
+def run(home):
+    offline = os.environ | {"HF_HUB_CACHE": str(home / "hub"), "HF_HUB_OFFLINE": "1"}
+    with warm_jobs(offline) as warm:
+        yield lambda *words, inside=".": atlas(*words, cwd=home / inside, env=offline | warm).stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -62,14 +65,14 @@ def test_every_example_has_options_that_exist(page):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_readme_runs_and_then_the_code_that_reads_its_results(home, monkeypatch):
-    printed = {words[0]: run(home, *words) for words in commands("README.md")}
+def test_the_readme_runs_and_then_the_code_that_reads_its_results(home, run, monkeypatch):
+    printed = {words[0]: run(*words) for words in commands("README.md")}
     assert list(printed) == ["select", "audit", "export", "embed"]
     assert f"Report: {home}/results/report/index.html" in printed["select"]
     assert "Tables: " in printed["audit"]
     page = (home / "results/report/index.html").read_text()
     (offered,) = re.findall("<code>audio-atlas (.*)</code>", page)
-    run(home, *shlex.split(offered), inside="results")
+    run(*shlex.split(offered), inside="results")
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(home / "hub"))
     paths = sorted(home.glob("demo/synthetic/*/*.wav"))
@@ -92,17 +95,17 @@ def test_the_readme_runs_and_then_the_code_that_reads_its_results(home, monkeypa
         ("speech", "asr", 3),
     ],
 )
-def test_a_pages_own_example_plans_its_jobs(page, rule, jobs, home, tmp_path):
+def test_a_pages_own_example_plans_its_jobs(page, rule, jobs, home, run, tmp_path):
     words = next(commands(f"docs/{page}.md"))
     if "SPEECH" in words:
         words[words.index("SPEECH")] = make_speech(tmp_path / "speech", 12)
-    assert planned_jobs(run(home, *words, "-o", tmp_path / "out", "--dry-run"))[rule] == jobs
+    assert planned_jobs(run(*words, "-o", tmp_path / "out", "--dry-run"))[rule] == jobs
 
 
-def test_the_config_pages_file_plans_its_grid(home):
+def test_the_config_pages_file_plans_its_grid(home, run):
     write_corpora(home)
     rows = [f"{path},{path.parent.name}" for path in home.glob("demo/synthetic/*/*.wav")]
     (home / "calls.csv").write_text("\n".join(["path,species", *rows]))
     config = yaml.safe_load(*blocks("docs/config.md", "yaml")) | {"output": "planned"}
     (home / "atlas.yaml").write_text(yaml.safe_dump(config))
-    assert planned_jobs(run(home, *next(commands("docs/config.md")), "--dry-run"))["extract"] == 4
+    assert planned_jobs(run(*next(commands("docs/config.md")), "--dry-run"))["extract"] == 4

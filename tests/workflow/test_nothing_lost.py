@@ -53,6 +53,7 @@ def test_a_full_disk_is_named_and_the_run_goes_on_with_room(select, finished, tm
         pytest.skip("this machine lets no process mount a small disk of its own")
     command = shlex.join(map(str, [BIN / "audio-atlas", *select, "-o", "disk/results"]))
     script = f"""{mount}
+        unset PYTHONPATH  # for plain jobs, which see that disk
         {command} 2>full || echo $? >status
         ls disk/results/datasets/tones >before
         mount -o remount,size=10m disk
