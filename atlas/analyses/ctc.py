@@ -24,6 +24,8 @@ LOSS_STEP, CER_STEP = 0.01, 0.002  # the least that either must fall by to count
 SLOWDOWNS = 2
 RIDGE = 0.1  # added to each direction's variance, so that whitening does not magnify noise
 STRIDE = 4  # neighbouring frames add little to a covariance
+SETTLING_PASSES, SETTLING_STEP, MOMENTUM = 10, 0.7, 0.7
+DAMPING = 0.4  # frames for each dimension, added to a character's, so that a rare one moves little
 
 Utterance = tuple[NDArray, str]  # (frames, width), and its text
 Stream = Callable[[Sequence[int]], Iterable[Utterance]]  # from a seed to one shuffled pass
@@ -69,8 +71,7 @@ class Stopping:
 class Learner:
     """A linear map of frames that are standardised on train.
 
-    It is trained in whitened coordinates. In the frames' own, a few strong directions lead the
-    first steps, and settle on an alignment that depends on the order of the batches.
+    It is trained in whitened coordinates, or a few strong directions would lead the first steps.
     """
 
     def __init__(self, train: Iterable[Utterance], device: torch.device) -> None:
@@ -95,6 +96,8 @@ class Learner:
         # gives the blank half of every frame, and favours no alignment.
         self.bias = torch.zeros(1 + len(letters), device=device)
         self.bias[BLANK] = math.log(len(letters))
+        self.weight.requires_grad_()
+        self.bias.requires_grad_()
 
     def log_probabilities(self, batch: Sequence[Utterance]) -> Sequence[Tensor]:
         x = torch.as_tensor(np.concatenate([frames for frames, _ in batch]), device=self.device)
@@ -109,6 +112,36 @@ class Learner:
         frames, letters = (torch.tensor([len(x) for x in side]) for side in (logs, targets))
         padded = pad_sequence(list(logs))
         return F.ctc_loss(padded, flat.to(self.device), frames, letters, BLANK, "sum", True)
+
+    def settle(self, batches: Callable[[], Iterable[Sequence[Utterance]]]) -> None:
+        """Find an alignment by steps over all of `batches`, for as long as their loss falls.
+
+        The first steps decide where each character is written, a space above all, and later ones
+        do not undo that. With small batches, their order would decide it.
+        """
+        weight, bias = self.weight, self.bias
+        velocity, shift, lowest = torch.zeros_like(weight), torch.zeros_like(bias), math.inf
+        for _ in range(SETTLING_PASSES):
+            loss, (slope, excess, given) = 0.0, map(torch.zeros_like, (weight, bias, bias))
+            for batch in batches():
+                logs = self.log_probabilities(batch)
+                part = self.loss(batch, logs)
+                to_weight, to_bias = torch.autograd.grad(part, (weight, bias))
+                slope, excess = slope + to_weight, excess + to_bias
+                loss += float(part.detach())
+                given += torch.cat(tuple(logs)).detach().exp().sum(dim=0)
+            if not loss < lowest:
+                weight.data -= velocity
+                bias.data -= shift
+                return
+            # The frames that a character is given, or that its alignments want, are about the
+            # curvature of the loss in its whitened weights.
+            wanted = given - excess
+            curvature = torch.maximum(given, wanted) + DAMPING * weight.shape[1]
+            velocity = MOMENTUM * velocity - SETTLING_STEP * slope / curvature[:, None]
+            shift, lowest = SETTLING_STEP * ((wanted + 1) / (given + 1)).log(), loss
+            weight.data += velocity
+            bias.data += shift
 
     @torch.no_grad()
     def check(self, batches: Iterable[Sequence[Utterance]], steps: int) -> Check:
@@ -136,11 +169,13 @@ def train_head(
 ) -> tuple[Head, list[Check], bool]:
     """Return the head of the lowest validation CER, every check, and whether training converged."""
     learner = Learner(train([0]), device)
-    weights = [learner.weight.requires_grad_(), learner.bias.requires_grad_()]
+    weights = [learner.weight, learner.bias]
     adam = torch.optim.Adam(weights)
     group, stopping = adam.param_groups[0], Stopping(schedule.patience)
     group["lr"], size = schedule.learning_rate, schedule.batch_frames
     steps = int(np.clip(learner.frames / size, *ROUND_STEPS))
+    progress(0, schedule.max_rounds)
+    learner.settle(lambda: islice(_batches(train([0]), size), ROUND_STEPS[1]))
     batches = (batch for epoch in count(1) for batch in _batches(train([seed, epoch]), size))
     checks: list[Check] = []
     while len(checks) < schedule.max_rounds and not stopping.converged:

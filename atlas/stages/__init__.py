@@ -37,7 +37,7 @@ VERSIONS = {
     "steering": 1,
     "risk": 1,
     "frames": 1,
-    "asr": 2,
+    "asr": 3,
     "recognition": 1,
     "speech_tables": 1,
     "digest": 1,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from atlas.analyses.ctc import Check, Schedule, Stopping, train_head
+from atlas.analyses.ctc import Check, Learner, Schedule, Stopping, train_head
 from atlas.analyses.error_rates import count_errors, rate_draws
 from atlas.analyses.head import collapse, frames_needed
 from atlas.config import AsrConfig
@@ -110,6 +110,16 @@ def test_a_weak_signal_under_strong_directions_is_learned_whatever_the_order():
     )
     rates = [train_head(*streams, short, seed, torch.device("cpu"))[1][-1].cer for seed in (0, 1)]
     assert max(rates) < 0.1
+
+
+def test_settling_finds_the_planted_alignment_however_the_clips_are_batched():
+    train, heads = planted(60, 1), []
+    for batches in ([train], [[one] for one in reversed(train)]):
+        learner = Learner(train, torch.device("cpu"))
+        learner.settle(batches.copy)
+        assert learner.check([planted(20, 2)], 0).cer < 0.1
+        heads.append(learner.head())
+    np.testing.assert_allclose(heads[0].weight, heads[1].weight, atol=0.01)
 
 
 def test_training_that_is_cut_short_or_never_writes_has_not_converged():
