@@ -1,7 +1,8 @@
 """Time and memory of speech recognition as a corpus grows: python -m benchmarks.speech TABLE
 
 TABLE has `path`, `transcript` and `split`. The larger corpus is copies of it at slightly different
-speeds, so that no clip is served from the cache. Memory is measured as in benchmarks.audit.
+speeds, so that no clip is served from the cache. Every layer gets a head. The default encoder is
+whisper-tiny up to its first block. Memory is measured as in benchmarks.audit.
 """
 
 import argparse
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.io import wavfile
+from transformers import WhisperFeatureExtractor, WhisperModel
 
 from atlas.audio import load_audio
 from atlas.corpora.discover import list_corpus
@@ -33,23 +35,28 @@ def multiply(table: str, times: int, folder: Path) -> Path:
     return folder / "copies.csv"
 
 
+def shallow_whisper(folder: Path) -> Path:
+    WhisperModel.from_pretrained("openai/whisper-tiny", encoder_layers=1).save_pretrained(folder)
+    WhisperFeatureExtractor.from_pretrained("openai/whisper-tiny").save_pretrained(folder)
+    return folder
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table")
-    parser.add_argument("-e", "--encoder", default="wav2vec2-base-960h")
-    parser.add_argument("--whisper-window", default="padded")
-    parser.add_argument("--layers", default="[selected, final]")
+    parser.add_argument("-e", "--encoder")
     parser.add_argument("--times", type=int, default=10)
     options = parser.parse_args()
-    words, first = ["-e", options.encoder, "--whisper-window", options.whisper_window], None
-    words += ["--set", f"layers={options.layers}"]
+    words, first = ["--whisper-window", "trimmed", "--set", "layers=all"], None
     print("| Corpus | Seconds | Ratio | Peak GB | Ratio | Seconds by rule |\n" + "|---" * 6 + "|")
     for times in (1, options.times):
         with TemporaryDirectory() as scratch:
-            table, results = multiply(options.table, times, Path(scratch, "audio")), Path(scratch)
-            seconds, peak = measure(PROGRAM, "select", table, *words, "-o", results / "results")
+            table = multiply(options.table, times, Path(scratch, "audio"))
+            encoder = options.encoder or shallow_whisper(Path(scratch, "shallow"))
+            results = Path(scratch, "results")
+            seconds, peak = measure(PROGRAM, "select", table, "-e", encoder, *words, "-o", results)
             first = first or (seconds, peak)
-            rules = dict(seconds_by_rule(results / "results").most_common(4))
+            rules = dict(seconds_by_rule(results).most_common(4))
             print(
                 f"| {times} times | {seconds:.0f} | {seconds / first[0]:.1f} | {peak:.2f} "
                 f"| {peak / first[1]:.2f} | {rules} |",
