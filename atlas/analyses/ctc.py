@@ -114,7 +114,8 @@ class Learner:
         return F.ctc_loss(padded, flat.to(self.device), frames, letters, BLANK, "sum", True)
 
     def settle(self, batches: Callable[[], Iterable[Sequence[Utterance]]]) -> None:
-        """Find an alignment by steps over all of `batches`, for as long as their loss falls.
+        """Find an alignment by steps over all of `batches`. Undo one and stop, if the next pass
+        finds that it did not lower the loss.
 
         The first steps decide where each character is written, a space above all, and later ones
         do not undo that. With small batches, their order would decide it.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from atlas.analyses import ctc
 from atlas.analyses.ctc import Check, Learner, Schedule, Stopping, train_head
 from atlas.analyses.error_rates import count_errors, rate_draws
 from atlas.analyses.head import collapse, frames_needed
@@ -120,6 +121,21 @@ def test_settling_finds_the_planted_alignment_however_the_clips_are_batched():
         assert learner.check([planted(20, 2)], 0).cer < 0.1
         heads.append(learner.head())
     np.testing.assert_allclose(heads[0].weight, heads[1].weight, atol=0.01)
+
+
+def test_a_head_has_its_alignment_before_adam_moves_it():
+    still = replace(SCHEDULE, learning_rate=1e-9, max_rounds=1)
+    streams = streamed(planted(60, 1)), streamed(planted(20, 2))
+    assert train_head(*streams, still, 0, torch.device("cpu"))[1][0].cer < 0.1
+
+
+def test_a_settling_step_that_overshoots_is_undone(monkeypatch):
+    monkeypatch.setattr(ctc, "SETTLING_STEP", 100)
+    learner = Learner(train := planted(20, 1), torch.device("cpu"))
+    before = learner.head()
+    learner.settle(lambda: [train])
+    assert not learner.head().weight.any()
+    np.testing.assert_allclose(learner.head().bias, before.bias, atol=1e-4)
 
 
 def test_training_that_is_cut_short_or_never_writes_has_not_converged():

@@ -1,6 +1,7 @@
 """The audit from end to end."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from atlas.report.charts import tick
 from atlas.report.columns import TABLES
 from tests.report import checks
 from tests.report.browsing import walk
+from tests.warm.server import warm_jobs
 from tests.workflow.grid import ODD_LABELS, PAPER, read_table, write_config, write_corpora
 from tests.workflow.kills import CORES, check_resumed, killed_runs
 from tests.workflow.programs import atlas, planned_jobs
@@ -141,5 +143,7 @@ def test_a_cell_that_is_killed_three_times_ends_as_it_did_undisturbed(corner):
     expected, home = contents(results), results.parents[1]
     for made in ("cache", "timings", "activations/whisper-small/esc50"):
         shutil.rmtree(results / made)
-    assert len(list(killed_runs(AUDIT, results, jobs=20, kills=3, seed=0, cwd=home))) == 3
-    check_resumed(AUDIT, results, expected, cwd=home)
+    with warm_jobs(os.environ) as warm:  # another process, in which sets have another order
+        options = {"cwd": home, "env": os.environ | warm}
+        assert len(list(killed_runs(AUDIT, results, jobs=20, kills=3, seed=0, **options))) == 3
+        check_resumed(AUDIT, results, expected, **options)

@@ -34,7 +34,10 @@ def test_each_gpu_job_takes_a_free_card_beside_other_rules(demo_audio, tiny_wav2
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_an_audit_on_real_cards_stores_the_processors_vectors(demo_audio, tiny_wav2vec2, tmp_path):
+def test_an_audit_on_real_cards_stores_the_processors_vectors(
+    demo_audio, tiny_wav2vec2, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("PYTHONPATH")  # for plain jobs
     words = [demo_audio, "-e", tiny_wav2vec2, "--precision", "float32", "-o"]
     atlas("audit", *words, tmp_path / "gpu", "--profile", "workstation")
     atlas("select", *words, tmp_path / "cpu", "--profile", "cpu")
