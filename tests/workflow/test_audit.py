@@ -110,7 +110,7 @@ def test_the_report_shows_the_records(grid, cells, request, tmp_path, browser):
     checks.compare_with_records(pages, results)
     own = pages["cells/whisper-small/esc50/index.html"]
     assert {title.split(",")[0] for title in own.charts} >= CHARTS
-    ticks = own.charts["Confusion at the final layer"].ticks
+    ticks = next(chart.ticks for title, chart in own.charts.items() if "Confusion" in title)
     assert ticks == [tick(label) for label in sorted(ODD_LABELS)]
     assert {"Regimes", "Layer transfer", "The selectors judged"} < pages["grid.html"].charts.keys()
 

@@ -50,7 +50,8 @@ def test_the_results_folder_keeps_the_contract(first):
     metrics = [json.loads(path.read_text()) for path in results.glob("metrics/tiny/tones/*.json")]
     assert len(metrics) == 4
     for made in (record, dict(store.attrs), *metrics):
-        assert (made["format_version"], made["settings"]["seed"]) == (1, 0)
+        assert made["format_version"] == 1
+        assert "cost" in made or made["settings"]["seed"] == 0  # a cost draws nothing at random
         assert made["checkpoint"]["family"] == "wav2vec2"
         assert "torch" in made["versions"]
     assert record["clips"] == {"used": 40, "skipped": 0}
