@@ -11,15 +11,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import cosine_similarity
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from atlas import open_store
 from atlas.corpora.clips import read_clips
 from atlas.files import Json
-from benchmarks.plain import MAX_SECONDS, PlainRecipe
+from benchmarks.plain import MAX_SECONDS, PlainRecipe, plain_probe
 
 CLOSE = 0.95
 
@@ -41,8 +38,7 @@ def against_plain(record: Json, vectors: np.ndarray, encoder: str, folder: Path)
     plain = np.stack([recipe(Path(clip.path)) for clip in clips], axis=1).astype(np.float64)
     clips_apart, errors = [], []
     for x, row in zip(plain, record["layers"], strict=True):
-        probe = make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000))
-        score = probe.fit(x[train], labels[train]).score(x[test], labels[test])
+        score = plain_probe().fit(x[train], labels[train]).score(x[test], labels[test])
         clips_apart.append(abs(score - row["test_score"]) * test.sum())
         variances = np.linalg.eigvalsh(np.cov(x[train].T))
         cosines = cosine_similarity(x[train])[np.triu_indices(train.sum(), 1)]

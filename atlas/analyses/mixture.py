@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
-from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
+from atlas.analyses.logistic import Logistic
 from atlas.analyses.probes import MAX_ITERATIONS
 
 NEGLIGIBLE = 0.01  # of the largest weight
@@ -50,7 +50,7 @@ def fit_mixture(
     for layer, weight in enumerate(weights * model.scale(weights)):
         standard = scalers[layer].transform(read(layer).astype(np.float64))
         mixed[:, model.places[layer]] += weight * standard
-    head = LogisticRegression(C=c, max_iter=MAX_ITERATIONS).fit(mixed[fit], classes[fit])
+    head = Logistic(C=c, max_iter=MAX_ITERATIONS).fit(mixed[fit], classes[fit])
     converged = max(found.nit, head.n_iter_.max()) < MAX_ITERATIONS
     return Mixture(weights.tolist(), head.predict(mixed[held]), bool(converged))
 

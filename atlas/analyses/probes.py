@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from atlas.analyses.logistic import Logistic
 from atlas.analyses.protocols import Design, Labels, Rows, Scorer
 from atlas.analyses.scores import Scores, score, score_layers
 
@@ -43,7 +43,7 @@ class Probes:
 
 
 def fit_probe(vectors: NDArray, classes: NDArray, c: float) -> Pipeline:
-    probe = make_pipeline(StandardScaler(), LogisticRegression(C=c, max_iter=MAX_ITERATIONS))
+    probe = make_pipeline(StandardScaler(), Logistic(C=c, max_iter=MAX_ITERATIONS))
     return probe.fit(vectors.astype(np.float64), classes)
 
 
