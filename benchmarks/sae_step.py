@@ -35,7 +35,7 @@ class Textbook(Trainer):
         if not self.done:
             self.learned = {name: x.detach().requires_grad_() for name, x in self.weights.items()}
             self.adam = torch.optim.Adam(self.learned.values(), self.recipe.learning_rate)
-        rows, k = self.batch(), self.recipe.k_at(self.done, self.steps)
+        rows, k = self.batch(self.done), self.recipe.k_at(self.done, self.steps)
         self.adam.zero_grad()
         dense_loss(self.learned, self.x[rows], self.y[rows], k).backward()
         self.adam.step()

@@ -103,15 +103,15 @@ class Trainer:
         self.weights = {name: x.to(device) for name, x in zip(PARAMETERS, first, strict=True)}
         self.adam = torch.optim.Adam(self.weights.values(), recipe.learning_rate, fused=True)
 
-    def batch(self) -> Tensor:
-        """Return the next step's rows. An epoch's batches are of equal size, to within one."""
+    def batch(self, step: int) -> Tensor:
+        """Return a step's rows. An epoch's batches are of equal size, to within one."""
         batches = math.ceil(len(self.x) / self.recipe.batch_size)
-        epoch, place = divmod(self.done, batches)
+        epoch, place = divmod(step, batches)
         order = np.random.default_rng([self.recipe.seed, epoch]).permutation(len(self.x))
         return torch.as_tensor(order[place::batches].copy(), device=self.x.device)
 
     def step(self) -> None:
-        rows, k = self.batch(), self.recipe.k_at(self.done, self.steps)
+        rows, k = self.batch(self.done), self.recipe.k_at(self.done, self.steps)
         found = gradients(self.weights, self.x[rows], self.y[rows], k, self.dtype)
         for name, weight in self.weights.items():
             weight.grad = found[name]
@@ -124,6 +124,9 @@ class Trainer:
         while self.done < self.steps:
             self.step()
             after_step()
+        return self.coder()
+
+    def coder(self) -> SparseCoder:
         (input_mean, input_scale), (output_mean, output_scale) = self.scalings[0], self.scalings[-1]
         return SparseCoder(
             k=self.recipe.k,

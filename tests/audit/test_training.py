@@ -92,8 +92,8 @@ def test_the_defaults_are_the_papers_recipe():
 
 def test_an_epoch_shows_every_clip_once():
     trainer, seen = Trainer(X, None, SMALL, CPU, torch.float32), []
-    for trainer.done in range(4, 8):
-        seen += trainer.batch().tolist()
+    for step in range(4, 8):
+        seen += trainer.batch(step).tolist()
     assert sorted(seen) == list(range(100))
 
 
