@@ -49,8 +49,10 @@ Method = Literal[
     "few_shot",
     "weighted",
     "geometry_pool",
+    "guided",
     "geometry",
     "concentration",
+    "third",
     "middle",
     "final",
 ]

@@ -6,7 +6,7 @@ from atlas.files import Json
 FEW_HELD_OUT = 30  # clips
 FEW_GROUPS = 20
 ENOUGH_TO_COMPARE = 10  # validation clips
-WITHOUT_LABELS = ("geometry", "concentration", "middle", "final")
+WITHOUT_LABELS = ("geometry", "concentration", "third", "middle", "final")
 
 
 def build_record(

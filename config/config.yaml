@@ -43,7 +43,7 @@ probe:
 
 selection:
   # auto is probe with enough labels, evidence with few, and geometry with none. The others are
-  # few_shot, weighted, geometry_pool, concentration, middle and final.
+  # few_shot, weighted, geometry_pool, guided, concentration, third, middle and final.
   method: auto
   shots: 5              # labels per class that few_shot, weighted and geometry_pool see
   concentration_k: 10   # principal axes that concentration adds up

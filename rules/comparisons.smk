@@ -126,6 +126,8 @@ rule selector_summary:
         "comparisons/selectors.json",
     params:
         version=VERSIONS["selector_summary"],
+        resamples=settings.bootstrap.resamples,
+        seed=settings.seed,
     log:
         "logs/selector_summary.log",
     benchmark:

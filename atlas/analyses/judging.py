@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from atlas.analyses.bootstrap import draw_weights, interval
 from atlas.analyses.ties import TIE, best
 
 
@@ -65,6 +66,19 @@ def pool(verdicts: Sequence[Verdict]) -> Pooled:
         score_gap=mean("score_gap"),
         geo_rank=mean("geo_rank"),
     )
+
+
+def recovered_interval(
+    by_dataset: Sequence[Sequence[Verdict]], resamples: int, seed: int
+) -> list[float] | None:
+    """Resample whole datasets, since the encoders on one share its clips and its task.
+
+    A resample with nothing to recover has no share, and is left out.
+    """
+    sums = np.array([np.sum([(v.gain, v.final_loss) for v in own], axis=0) for own in by_dataset])
+    weights = draw_weights(np.arange(len(sums)), resamples, np.random.default_rng(seed))
+    shares = [share for w in weights if (share := _share(*(w @ sums))) is not None]
+    return interval(np.array(shares)[:, None])[0] if shares else None
 
 
 def _share(gain: float, loss: float) -> float | None:

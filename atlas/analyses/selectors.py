@@ -14,6 +14,7 @@ from atlas.analyses.ties import best
 
 BUDGETS = (1, 5, 10, 20, 50)  # labels per class
 GEOMETRY_WEIGHT = 0.3
+BY_EVIDENCE = ("evidence", "guided")  # they hold no label out, so they take all in train
 
 Picks = dict[str, int | None]  # None where a selector lacks the labels that it needs
 # Protocol 'paper': from a layer and some train rows, the held-out score of a probe fitted on them.
@@ -40,12 +41,17 @@ class Selection:
     budgets: list[Budget]
 
 
+def _with_geometry(scores: ArrayLike, geometry_score: ArrayLike) -> int:
+    g = np.asarray(geometry_score)
+    return best(GEOMETRY_WEIGHT * g + (1 - GEOMETRY_WEIGHT) * np.asarray(scores))
+
+
 def few_shot_picks(scores: ArrayLike, geometry_score: ArrayLike) -> Picks:
-    g, scores = np.asarray(geometry_score), np.asarray(scores)
+    g = np.asarray(geometry_score)
     better_half = np.argsort(-g, kind="stable")[: math.ceil(len(g) / 2)]
     return {
         "few_shot": best(scores),
-        "weighted": best(GEOMETRY_WEIGHT * g + (1 - GEOMETRY_WEIGHT) * scores),
+        "weighted": _with_geometry(scores, g),
         "geometry_pool": best(scores, better_half.tolist()),
     }
 
@@ -65,8 +71,9 @@ def run_selectors(
     picks: Picks = {
         **label_free_layers(geometry.geometry_score),
         "concentration": best(geometry.concentration),
+        "third": round((len(geometry.geometry_score) - 1) / 3),
         "probe": None if validation_scores is None else best(validation_scores),
-        **dict.fromkeys(["few_shot", "weighted", "geometry_pool", "evidence"]),
+        **dict.fromkeys(["few_shot", "weighted", "geometry_pool", "evidence", "guided"]),
     }
     labelled = np.flatnonzero(classes >= 0)
     if not len(labelled):
@@ -76,7 +83,8 @@ def run_selectors(
     draws.append((len(labelled), labelled))
     *budgets, whole = try_budgets(train_layers, classes, geometry.geometry_score, draws, peek)
     picks |= next(budget.picks for budget in budgets if budget.shots == shots)
-    return Selection(picks | {"evidence": whole.picks["evidence"]}, whole.evidence, budgets)
+    picks |= {name: whole.picks[name] for name in BY_EVIDENCE}
+    return Selection(picks, whole.evidence, budgets)
 
 
 def try_budgets(
@@ -106,6 +114,7 @@ def try_budgets(
             measure, scores = "evidence", min_max(evidence)
         picks = few_shot_picks(scores - handicap, geometry_score)
         picks["evidence"] = best(evidence - handicap)
+        picks["guided"] = _with_geometry(min_max(evidence) - handicap, geometry_score)
         budgets.append(Budget(shots, len(rows), measure, scores.tolist(), evidence.tolist(), picks))
     return budgets
 

@@ -35,7 +35,7 @@ _COLUMNS = {
     "selectors": f"{CELL} selector shots labels draws gain gain_worst gain_sd final_loss recovered "
     f"hit_at_1 score_gap geo_rank {SCORED}",
     "selector_summary": "dataset layers selector shots cells gain gain_worst recovered hit_at_1 "
-    "score_gap geo_rank protocol",
+    "score_gap geo_rank protocol recovered_low recovered_high",
     "transfer": f"{CELL} source method layer score gain gain_low gain_high gap_to_own gap_to_best "
     f"{SCORED}",
     "mixture": f"{CELL} readout last_layer {OUTCOME} converged {SCORED}",

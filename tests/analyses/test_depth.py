@@ -50,7 +50,7 @@ def run_depth(folder, clips, layers, protocol="holdout", metric="accuracy"):
         "regime": {"datasets": two, "probes": probes, "geometries": [paths["geometry"]] * 2},
         "transfer": {"datasets": two, "probes": probes, "selections": [paths["selection"]] * 2},
         "depths": {"datasets": two, "probes": probes, **draws},
-        "selector_summary": {"selectors": [folder / "selectors.json"]},
+        "selector_summary": {"selectors": [folder / "selectors.json"], **draws},
     }
     for name, own in arguments.items():
         run_analysis(STAGES[name], folder / f"{name}.json", {"encoder": "a", "dataset": "a"}, **own)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from atlas.analyses.judging import judge, pool
+from atlas.analyses.judging import judge, pool, recovered_interval
 from atlas.analyses.pruning import (
     earliest_exit,
     final_layer_loss,
@@ -66,3 +66,15 @@ def test_verdicts_worked_by_hand():
     both = pool([found, other])
     assert other.recovered is None
     assert (both.gain, both.gain_worst, both.recovered) == pytest.approx((0.0875, -0.1, 0.4375))
+
+
+def test_the_recovered_share_is_resampled_over_whole_datasets():
+    def verdict(score, best):
+        return judge(np.array([[0]]), np.array([[score, best, 0]]), np.zeros((1, 3)))
+
+    # One dataset is drawn three times in 1 of 27 resamples, which is more than 2.5%.
+    worst, middling = [verdict(0, 0.4), verdict(0.1, 0.1)], [verdict(0.1, 0.2)]
+    found = recovered_interval([worst, middling, [verdict(0.9, 1)]], 4000, 0)
+    assert found == pytest.approx([0.1 / 0.5, 0.9])
+    assert recovered_interval([[verdict(0, 0)]] * 3, 50, 0) is None
+    assert recovered_interval([[verdict(0, 0)], middling], 50, 0) == pytest.approx([0.5, 0.5])

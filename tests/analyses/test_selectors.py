@@ -8,7 +8,7 @@ from tests.analyses.planted import planted_layers
 
 CLASSES = np.arange(90) % 3
 UNITS = np.arange(90)
-WITH_LABELS = ("few_shot", "weighted", "geometry_pool", "evidence")
+WITH_LABELS = ("few_shot", "weighted", "geometry_pool", "evidence", "guided")
 
 
 def run(layers, classes=CLASSES, scores=None, geometry=None, shots=5):
@@ -35,6 +35,8 @@ def test_each_selector_finds_the_layer_planted_for_it():
         "few_shot": 1,
         "weighted": 1,
         "evidence": 1,
+        "guided": 1,
+        "third": 1,
     }
 
 
@@ -56,6 +58,18 @@ def test_the_pool_leaves_out_the_best_layer_if_its_geometry_is_poor():
     assert (picks["evidence"], picks["geometry_pool"]) == (1, 3)
 
 
+def test_geometry_guides_the_evidence_only_where_that_is_close():
+    layers = planted_layers(CLASSES, [0, 3, 2.5, 0])
+    for favoured, expected in ((2, 2), (3, 1)):
+        picks = run(layers, geometry=Geometry(*[np.eye(4)[favoured].tolist()] * 4)).picks
+        assert (picks["evidence"], picks["guided"]) == (1, expected)
+
+
+@pytest.mark.parametrize(("final", "third"), [(1, 0), (4, 1), (5, 2), (12, 4), (32, 11)])
+def test_a_third_of_the_depth_is_the_nearest_layer(final, third):
+    assert run(planted_layers(CLASSES, [1]) * (final + 1), 0 * CLASSES - 1).picks["third"] == third
+
+
 def test_the_few_shot_rules_part_ways_on_worked_numbers():
     # Weighted: 0.63, 0.715, 0.71, 0.65, 0.10. The pool is layers 2, 3 and 4.
     picks = few_shot_picks([0.9, 0.85, 0.65, 0.5, 0.0], [0.0, 0.4, 0.85, 1.0, 0.5])
@@ -66,7 +80,7 @@ def test_ties_go_to_the_earlier_layer():
     assert best([0.1, 0.3, 0.1 + 0.2]) == 1
     assert best([0.9, 0.5, 0.1, 0.5], among=[3, 2, 1]) == 1
     found = run(planted_layers(CLASSES, [1]) * 4, scores=[0.5] * 4)
-    assert found.picks == dict.fromkeys(found.picks, 0) | {"final": 3, "middle": 1}
+    assert found.picks == dict.fromkeys(found.picks, 0) | {"final": 3, "middle": 1, "third": 1}
     assert {pick for budget in found.budgets for pick in budget.picks.values()} == {0}
 
 

@@ -11,7 +11,7 @@ from atlas.analyses.few_labels import draw_shots
 from atlas.analyses.judging import judge
 from atlas.analyses.mixture import fit_mixture
 from atlas.analyses.pruning import earliest_exit, final_layer_loss, peak, utility
-from atlas.analyses.selectors import BUDGETS, try_budgets
+from atlas.analyses.selectors import BUDGETS, BY_EVIDENCE, try_budgets
 from atlas.analyses.ties import best
 from atlas.files import Json, StrPath, read_json
 from atlas.record import WITHOUT_LABELS
@@ -45,7 +45,7 @@ def selectors(
             for name in budgets[0].picks:
                 picks[name, shots].append([budget.picks[name] for budget in budgets])
         used["all"].append(int(np.count_nonzero(classes >= 0)))
-        for name in ("evidence", "probe"):
+        for name in (*BY_EVIDENCE, "probe"):
             picks[name, "all"].append([own["picks"][name]])
     scores = np.array([one["test"] for one in probed["rounds"]])
     geometry = np.array([own["geometry_score"] for own in chosen])

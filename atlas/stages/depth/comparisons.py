@@ -7,7 +7,7 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from atlas.analyses.judging import Verdict, pool
+from atlas.analyses.judging import Verdict, pool, recovered_interval
 from atlas.analyses.probes import probe_layers
 from atlas.analyses.pruning import final_layer_loss, kept_depth, peak_over_datasets
 from atlas.analyses.regimes import find_regime
@@ -122,24 +122,32 @@ def depths(*, datasets: Names, probes: Files, resamples: int, seed: int) -> Json
     }
 
 
-def selector_summary(*, selectors: Files) -> Json:
+def selector_summary(*, selectors: Files, resamples: int, seed: int) -> Json:
     """Pool the verdicts by dataset and over all, for all encoders and for those of each depth."""
     cells = [content for content in map(read_json, selectors) if not content["skipped"]]
     if not cells:
         raise NotApplicable("No dataset has test clips with class labels.")
     by_depth = len({cell["layers"] for cell in cells}) > 1
-    groups = defaultdict(list)
+    groups: dict[tuple, dict[str, list[Verdict]]] = defaultdict(lambda: defaultdict(list))
     for cell in cells:
         for row in cell["selectors"]:
             verdict = Verdict(**{field.name: row[field.name] for field in fields(Verdict)})
             for dataset in (None, cell["dataset"]):
                 for layers in (None, cell["layers"])[: 1 + by_depth]:
-                    groups[dataset, layers, row["selector"], row["shots"]].append(verdict)
-    keys = ("dataset", "layers", "selector", "shots")
-    order = sorted(groups, key=lambda key: (key[0] or "", key[1] or 0))
-    rows = [dict(zip(keys, key, strict=True)) | asdict(pool(groups[key])) for key in order]
+                    key = dataset, layers, row["selector"], row["shots"]
+                    groups[key][cell["dataset"]].append(verdict)
+    rows = []
+    for key in sorted(groups, key=lambda key: (key[0] or "", key[1] or 0)):
+        by_dataset = list(groups[key].values())
+        enough = len(by_dataset) >= FEWEST_DATASETS
+        low, high = (enough and recovered_interval(by_dataset, resamples, seed)) or (None, None)
+        rows.append(
+            dict(zip(("dataset", "layers", "selector", "shots"), key, strict=True))
+            | asdict(pool([*chain(*by_dataset)]))
+            | {"recovered_low": low, "recovered_high": high}
+        )
     names = [f"{cell['encoder']}/{cell['dataset']}" for cell in cells]
-    return {"selector_summary": rows, **_sources(names, cells)}
+    return {"selector_summary": rows, **_sources(names, cells, resamples=resamples, seed=seed)}
 
 
 def _scored(datasets: Names, probes: Files) -> dict[str, Json]:

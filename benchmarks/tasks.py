@@ -1,0 +1,61 @@
+"""Write the tables of config/selectors.yaml from file names: python -m benchmarks.tasks data
+
+docs/selectors.md says where each corpus comes from. A corpus that is not in the folder is left out.
+"""
+
+import argparse
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: str
+    pattern: str  # of a clip's path inside the folder
+    tasks: dict[
+        str, str | None
+    ]  # the pattern's part that is the label, and the one that is the group
+
+
+CORPORA = {
+    "esc10": Corpus(
+        "ESC-10", r"\d+ - (?P<sound>[^/]+)/\d-(?P<source>\d+)-\w\.ogg", {"sound": "source"}
+    ),
+    # Actors 1001 to 1025, who have just over 2,000 clips.
+    "crema": Corpus(
+        "CREMA-D",
+        r"AudioWAV/(?P<speaker>10[01]\d|102[0-5])_(?P<sentence>\w{3})_(?P<emotion>\w{3})_\w+\.wav",
+        {"emotion": "speaker", "speaker": "sentence", "sentence": "speaker"},
+    ),
+    "fsdd": Corpus(
+        "FSDD",
+        r"recordings/(?P<digit>\d)_(?P<speaker>[a-z]+)_\d+\.wav",
+        {"digit": "speaker", "speaker": "digit"},
+    ),
+    "emodb": Corpus(
+        "Emo-DB",
+        r"wav/(?P<speaker>\d\d)(?P<sentence>[ab]\d\d)(?P<emotion>[A-Z])\w\.wav",
+        {"emotion": "speaker", "speaker": "sentence", "sentence": "speaker"},
+    ),
+    "animals": Corpus("Animals", r"(?P<sound>[A-Za-z]+)(-Part\d)?/.+\.(wav|WAV)", {"sound": None}),
+}
+
+
+def write_tables(data: Path) -> None:
+    for name, corpus in CORPORA.items():
+        folder = data / corpus.folder
+        paths = sorted(path.relative_to(folder).as_posix() for path in folder.glob("*/*"))
+        clips = [clip for path in paths if (clip := re.fullmatch(corpus.pattern, path))]
+        print(f"{folder}: {len(clips)} clips")
+        for task, group in corpus.tasks.items() if clips else ():
+            rows = [(f"{corpus.folder}/{c[0]}", c[task], c[group] if group else "") for c in clips]
+            with open(data / f"{name}-{task}.csv", "w", newline="", encoding="utf-8") as file:
+                csv.writer(file).writerows([("path", "label", "group"), *rows])
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    write_tables(parser.parse_args().data)
