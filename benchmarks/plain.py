@@ -8,9 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 from transformers import AutoFeatureExtractor, AutoModel, logging
 
 from atlas.audio import load_audio
@@ -36,10 +33,6 @@ class PlainRecipe:
         with torch.inference_mode():
             states = self.model(**inputs.to(self.model.device), output_hidden_states=True)
             return torch.cat([state.mean(dim=1) for state in states.hidden_states]).cpu().numpy()
-
-
-def plain_probe() -> Pipeline:
-    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000))
 
 
 if __name__ == "__main__":
