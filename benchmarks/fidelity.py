@@ -16,7 +16,8 @@ from sklearn.metrics.pairwise import cosine_similarity
 from atlas import open_store
 from atlas.corpora.clips import read_clips
 from atlas.files import Json
-from benchmarks.plain import MAX_SECONDS, PlainRecipe, plain_probe
+from benchmarks.plain import MAX_SECONDS, PlainRecipe
+from benchmarks.probes import plain_probe
 
 CLOSE = 0.95
 

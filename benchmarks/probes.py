@@ -10,12 +10,18 @@ import time
 from pathlib import Path
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from atlas.analyses.probes import cross_validation, probe_layers
 from atlas.analyses.scores import score
 from atlas.files import read_json
 from atlas.stages.arrays import Cell
-from benchmarks.plain import plain_probe
+
+
+def plain_probe() -> Pipeline:
+    return make_pipeline(StandardScaler(), LogisticRegression(max_iter=5000))
 
 
 def main() -> None:
@@ -48,6 +54,7 @@ def main() -> None:
     print(f"{len(layers)} layers of {layers[0].shape}, with {len(pairs)} fit(s) each")
     print("Variables:", {k: v for k, v in os.environ.items() if k.startswith(("OPENBLAS", "OMP"))})
     print(f"scikit-learn {plain:.1f} s, ours {ours:.1f} s: {plain / ours:.1f} times as fast")
+    assert found.validation and found.test
     chosen_on = validation if len(validation) else train
     for name, rows, own in (
         ("validation", chosen_on, found.validation),

@@ -23,3 +23,11 @@ def save_whisper_small(folder: Path) -> Path:
     transformers.WhisperModel(config).save_pretrained(folder)
     transformers.WhisperFeatureExtractor().save_pretrained(folder)
     return folder
+
+
+def save_clap(folder: Path) -> Path:
+    """The audio side, at the size of clap-htsat."""
+    torch.manual_seed(0)
+    transformers.ClapAudioModel(transformers.ClapAudioConfig()).save_pretrained(folder)
+    transformers.ClapFeatureExtractor(truncation="rand_trunc").save_pretrained(folder)
+    return folder

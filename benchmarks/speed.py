@@ -1,13 +1,15 @@
 """Extraction of all layers beside the plain recipe: python -m benchmarks.speed AUDIO
 
 Decoding is timed; loading the models and a first warm-up batch are not. The sides take turns on
-the same clips, so that a drift in the machine's speed falls on all alike.
+the same clips, so that a drift in the machine's speed falls on all alike. s3prl takes part if it
+is installed.
 """
 
 import argparse
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +39,26 @@ def tuned(encoder: str, precision: str, window: str, device: torch.device) -> Si
     return lambda paths: list(extract(model, map(source, paths)))
 
 
+def s3prl(encoder: str, device: torch.device) -> Side:
+    """Its wav2vec2 upstream, a clip at a time, since padding would change the vectors."""
+    from s3prl.upstream.hf_wav2vec2.expert import UpstreamExpert
+
+    upstream = UpstreamExpert(locate(encoder)).eval().to(device)
+
+    @torch.inference_mode()
+    def pooled(path: Path) -> torch.Tensor:
+        wave = torch.as_tensor(load_audio(path, upstream.extracter.sampling_rate, MAX_SECONDS))
+        states = upstream([wave.to(device)])["hidden_states"]
+        return torch.cat([state.mean(dim=1) for state in states]).cpu()
+
+    return lambda paths: list(map(pooled, paths))
+
+
 def compare(encoder: str, paths: Sequence[Path], rounds: int, device: torch.device) -> None:
     recipe = PlainRecipe(encoder, str(device))
     sides: dict[str, Side] = {"plain recipe": lambda paths: list(map(recipe, paths))}
+    if recipe.model.config.model_type == "wav2vec2" and find_spec("s3prl"):
+        sides["s3prl"] = s3prl(encoder, device)
     for precision in ("float32", "mixed"):
         sides[precision] = tuned(encoder, precision, "padded", device)
     if recipe.model.config.model_type == "whisper":

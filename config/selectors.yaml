@@ -2,7 +2,8 @@
 # and says where each corpus comes from.
 #
 #   python -m benchmarks.tasks data
-#   audio-atlas run selector_study --configfile config/selectors.yaml
+#   snakemake comparisons/selectors.json --profile profiles/cpu --configfile config/selectors.yaml
+#   python -m benchmarks.selectors results/selectors
 
 output: results/selectors
 precision: float32

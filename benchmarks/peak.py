@@ -1,0 +1,55 @@
+"""Extraction beside this processor's matrix-product peak: python -m benchmarks.peak AUDIO
+
+The peak is the fastest of some large square products in extraction's own number format. Operations
+are counted as the cost analysis counts them.
+"""
+
+import argparse
+import time
+from timeit import repeat
+
+import torch
+
+from atlas.audio import load_audio
+from atlas.corpora.discover import list_corpus
+from atlas.encoders.checkpoints import fetch_checkpoint
+from atlas.encoders.cost import count_operations
+from atlas.encoders.extraction import Source, extract
+from atlas.encoders.hardware import pick_dtype
+from atlas.encoders.presets import locate
+from benchmarks.plain import MAX_SECONDS
+
+SIDE = 3072
+CPU = torch.device("cpu")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("audio")
+    parser.add_argument("-e", "--encoder", default="wav2vec2-base-960h")
+    parser.add_argument("--clips", type=int, default=16)
+    parser.add_argument("--precision", default="mixed")
+    options = parser.parse_args()
+    dtype = pick_dtype(options.precision, CPU)
+    encoder = fetch_checkpoint(locate(options.encoder)).load(CPU, dtype, "padded")
+    entries = list_corpus(options.audio).entries[: options.clips]
+    waves = [load_audio(entry.path, encoder.sample_rate, MAX_SECONDS) for entry in entries]
+    sources = [Source("clip", MAX_SECONDS, {encoder.sample_rate: w}.__getitem__) for w in waves]
+    with torch.inference_mode():  # also the warm-up
+        operations = count_operations(encoder, [encoder.prepare(wave) for wave in waves])[-1]
+    start = time.perf_counter()
+    list(extract(encoder, sources))
+    rate = operations / (time.perf_counter() - start)
+    square = torch.randn(SIDE, SIDE, dtype=dtype)
+    peak = 2 * SIDE**3 / min(repeat(lambda: square @ square, number=1, repeat=8))
+    print(f"{operations / len(waves) / 1e9:.0f} GFLOP a clip in {dtype}, without decoding")
+    print(f"{rate / 1e9:.0f} GFLOP/s, {rate / peak:.0%} of the peak's {peak / 1e9:.0f}")
+    with torch.profiler.profile() as profile:
+        list(extract(encoder, sources))
+    spent = {event.key: event.self_cpu_time_total for event in profile.key_averages()}
+    for name in sorted(spent, key=spent.__getitem__, reverse=True)[:10]:
+        print(f"{spent[name] / sum(spent.values()):4.0%} {name}")
+
+
+if __name__ == "__main__":
+    main()
