@@ -6,6 +6,7 @@ import pytest
 
 from atlas.config import read_config
 from atlas.encoders.presets import PRESETS
+from benchmarks.tasks import write_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,3 +45,32 @@ def test_the_estimator_examples_run(demo_audio, tiny_wav2vec2, tiny_whisper, tmp
     exec("".join(blocks("docs/python.md", "python")[:2]), names)
     assert names["vectors"].shape == (2, 32)
     assert names["selector"].classes_.tolist() == ["high", "low"]
+
+
+def test_the_selector_study_finds_the_tables_that_its_script_writes(tmp_path):
+    clips = {
+        "ESC-10/001 - Dog bark/1-100032-A.ogg": {"esc10-sound": "Dog bark,100032"},
+        "CREMA-D/AudioWAV/1025_IEO_SAD_X.wav": {
+            "crema-emotion": "SAD,1025",
+            "crema-speaker": "1025,IEO",
+            "crema-sentence": "IEO,1025",
+        },
+        "CREMA-D/AudioWAV/1026_IEO_SAD_XX.wav": {},
+        "Animals/Kopek-Part2/dog_193.WAV": {"animals-sound": "Kopek,"},
+        "Emo-DB/wav/03a01Fa.wav": {
+            "emodb-emotion": "F,03",
+            "emodb-speaker": "03,a01",
+            "emodb-sentence": "a01,03",
+        },
+        "FSDD/recordings/7_theo_12.wav": {"fsdd-digit": "7,theo", "fsdd-speaker": "theo,7"},
+    }
+    for path in clips:
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).touch()
+    write_tables(tmp_path)
+    rows = {task: f"{path},{row}" for path, tasks in clips.items() for task, row in tasks.items()}
+    assert {p.stem: p.read_text().splitlines()[1:] for p in tmp_path.glob("*.csv")} == {
+        task: [row] for task, row in rows.items()
+    }
+    study = read_config(ROOT / "config/selectors.yaml")
+    assert {one["path"] for one in study["datasets"]} == {f"data/{task}.csv" for task in rows}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from atlas.report.sentence import ranges, title
+from atlas.report.sentence import ranges, summary, title
 from tests.analyses.planted import planted_layers
 from tests.analyses.stages import make_clips, run_stages
 
@@ -114,6 +114,16 @@ def test_without_labels_the_answer_is_a_proposal(record):
         assert [row[key] for row in found["layers"]] == [None] * 3
     assert found["summary"].startswith("Proposal: read layer 1 of 2. Without labels")
     assert found["summary"].endswith("A few labels per class would settle it.")
+
+
+@pytest.mark.parametrize(
+    ("family", "wide", "named"), [("whisper", 3, True), ("whisper", 1, False), ("clap", 3, False)]
+)
+def test_a_proposal_names_a_third_of_the_depth_where_that_was_judged(record, family, wide, named):
+    layers = [x + 9 * (n != wide) for n, x in enumerate(planted_layers(CLASSES, [0]) * 4)]
+    text = summary(record(layers, np.full(160, -1)) | {"checkpoint": {"family": family}})
+    assert text.startswith(f"Proposal: read layer {wide} of 3.")
+    assert ("'third' did better on average; here that is layer 1." in text) == named
 
 
 def test_a_few_labels_choose_by_evidence_and_claim_little(record):

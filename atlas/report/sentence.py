@@ -28,8 +28,8 @@ def summary(record: Json) -> str:
     if not record["splits"]["train"]["labelled"]:
         return (
             f"Proposal: read {chosen}. Without labels this is a proposal, made by "
-            f"'{record['method']}', which cannot know your task. A few labels per class would "
-            "settle it."
+            f"'{record['method']}', which cannot know your task. {_third(record)}A few labels per "
+            "class would settle it."
         )
     lead = f"Proposal by '{record['method']}': read" if record["proposal"] else "Read"
     sentences = [f"{lead} {chosen}{_outcome(record)}."]
@@ -52,6 +52,15 @@ def summary(record: Json) -> str:
         return " ".join([*sentences, _proposal(record), *_heads(record)])
     rivals = _rivals(record["as_good_layers"], record["better_layers"], "other layer")
     return " ".join([*sentences, rivals])
+
+
+def _third(record: Json) -> str:
+    """Name the layer that beat geometry in docs/selectors.md, for the families of that study."""
+    layer = record["selectors"]["third"]
+    studied = record["checkpoint"].get("family") in ("wav2vec2", "whisper")
+    if not studied or record["method"] != "geometry" or layer == record["selected_layer"]:
+        return ""
+    return f"On other corpora, 'third' did better on average; here that is layer {layer}. "
 
 
 def _heads(record: Json) -> Iterator[str]:

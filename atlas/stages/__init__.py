@@ -9,7 +9,7 @@ VERSIONS = {
     "geometry": 1,
     "probes": 2,
     "selection": 2,
-    "record": 1,
+    "record": 2,
     "figure": 1,
     "descriptors": 1,
     "baseline": 2,
