@@ -139,8 +139,13 @@ def _blocks(path: Path, whole: bool) -> Iterator[Block]:
             f"{path} is a Git LFS pointer, not audio. Install git-lfs, then run "
             "'git lfs install && git lfs pull' in that repository."
         )
+    # FFmpeg searches a WAV for compressed audio posing as PCM. Past the first packet, that takes
+    # longer than decoding a short clip does.
+    options = {"max_probe_packets": "1"} if head[8:12] == b"WAVE" else {}
     # An absolute path keeps FFmpeg from reading a name such as "a:b.wav" as a protocol.
-    with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+    with av.open(
+        str(path.absolute()), container_options=options, metadata_errors="ignore"
+    ) as container:
         if not container.streams.audio:
             raise UnreadableClip(path, "has no audio stream")
         stated = 0 if container.format.name in GUESSED_LENGTH else container.duration or 0
