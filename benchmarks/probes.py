@@ -54,7 +54,8 @@ def main() -> None:
     print(f"{len(layers)} layers of {layers[0].shape}, with {len(pairs)} fit(s) each")
     print("Variables:", {k: v for k, v in os.environ.items() if k.startswith(("OPENBLAS", "OMP"))})
     print(f"scikit-learn {plain:.1f} s, ours {ours:.1f} s: {plain / ours:.1f} times as fast")
-    assert found.validation and found.test
+    assert found.validation
+    assert found.test
     chosen_on = validation if len(validation) else train
     for name, rows, own in (
         ("validation", chosen_on, found.validation),

@@ -51,11 +51,13 @@ def main() -> None:
     parser.add_argument("-e", "--encoder")
     parser.add_argument("--clips", type=int, default=10_000, help="of the smaller corpus")
     parser.add_argument("--seconds", type=float, default=0.5, help="of each clip")
+    parser.add_argument("--audio", help="a folder that keeps the clips for another run")
     options, first = parser.parse_args(), None
     with TemporaryDirectory() as scratch:
         encoder = options.encoder or save_wav2vec2(Path(scratch, "small"), **SMALL)
         for count in (options.clips, 10 * options.clips):
-            audio, results = Path(scratch, "audio"), Path(scratch, str(count))
+            audio = Path(options.audio or scratch, f"{count}-of-{options.seconds:g}s")
+            results = Path(scratch, str(count))
             make_corpus(audio, count // len(CONTOURS), options.seconds)
             command = PROGRAM, "select", audio, "-e", encoder, "-o", results
             planned = subprocess.run([*command, "--dry-run"], capture_output=True, text=True)
