@@ -18,6 +18,10 @@ from tests.workflow.programs import atlas, planned_jobs
 from tests.workflow.results import contents
 
 # Empty by design: for other families, in a row that pools, or with under three datasets.
+NEED_THREE_DATASETS = {
+    "mean_peaks": {"score_low", "score_high"},
+    "selector_summary": {"recovered_low", "recovered_high"},
+}
 MAY_BE_EMPTY = {
     "whisper_window",
     "other_whisper_window",
@@ -83,9 +87,7 @@ def test_the_papers_grid_fills_every_table(grid, cells, request):
     for name in TABLES.keys() - {"skipped"}:
         rows = read_table(results, name)
         empty = {column for column in TABLES[name] if not any(row[column] for row in rows)}
-        assert empty <= MAY_BE_EMPTY | (
-            {"score_low", "score_high"} if name == "mean_peaks" else set()
-        )
+        assert empty <= MAY_BE_EMPTY | NEED_THREE_DATASETS.get(name, set())
         assert {row.get("protocol", "paper") for row in rows} == {"paper"}
     ranks = {row["relative_robustness"] for row in read_table(results, "robustness")}
     assert {"0", "1"} <= ranks
