@@ -9,7 +9,7 @@ from atlas.report.rows import Rows, Table, figure, with_interval
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
 MARKERS = ("circle", "square", "diamond", "triangle-up", "triangle-down")
-DASHES = ((2, 3), (9, 4), (9, 3, 2, 3), (1, 6), (14, 3))  # of levels and marks, in turn
+DASHES = ((2, 3), (9, 4), (9, 3, 2, 3), (1, 6), (14, 3), (5, 5))  # of levels and marks, in turn
 LONGEST_TICK = 26  # letters; a chart's table has the whole text
 
 Values = Sequence[float | None]
