@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from atlas.errors import InputError, did_you_mean
-from atlas.files import Json, StrPath, local_path
+from atlas.files import Json, StrPath, absolute
 from atlas.limits import MAX_CONFIG_BYTES, MAX_SECONDS, MIN_SECONDS
 
 ROLES = ("selected", "geometry", "middle", "final")
@@ -309,13 +309,6 @@ class Config(Section):
         ):
             raise ValueError(f"must be 'all', or a list of numbers and of {', '.join(ROLES)}")
         return given
-
-
-def absolute(path: StrPath) -> str:
-    """Return a path as the user means it: from the working directory, with ~ as home."""
-    full = Path(local_path(path)).absolute()
-    # Only the folders are resolved, so that a link keeps its own name.
-    return str(full.resolve() if full.name == ".." else full.parent.resolve() / full.name)
 
 
 def parse_config(given: Any, source: StrPath) -> Config:

@@ -101,6 +101,13 @@ def local_path(path: StrPath) -> str:
     return os.path.expanduser(typed.replace("\\", "/"))
 
 
+def absolute(path: StrPath) -> str:
+    """Return a path as the user means it: from the working directory, with ~ as home."""
+    full = Path(local_path(path)).absolute()
+    # Only the folders are resolved, so that a link keeps its own name.
+    return str(full.resolve() if full.name == ".." else full.parent.resolve() / full.name)
+
+
 def file_states(paths: Iterable[Path]) -> str:
     """Return a hash that changes when any of the files does, without reading them."""
 

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.io import wavfile
 
 from atlas.audio import Wave, load_audio, resample
-from atlas.config import absolute
 from atlas.corpora.listing import SPLIT_WORDS, Entry, Listing
 from atlas.encoders.extraction import Source
 from atlas.errors import InputError
+from atlas.files import absolute
 from atlas.limits import MAX_SECONDS, MIN_SECONDS
 
 FILE_SECONDS = 30.0  # a guess at the length of a file that is not yet decoded

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from atlas.config import Config, absolute, parse_config, read_config
+from atlas.config import Config, parse_config, read_config
 from atlas.encoders.presets import locate
 from atlas.errors import InputError
+from atlas.files import absolute
 from atlas.limits import MAX_CONFIG_BYTES
 
 CLEAN = """\

@@ -13,11 +13,11 @@ from atlas.cli.earlier import (
     stored_settings,
 )
 from atlas.cli.settings import Merged, Request, merge, save
-from atlas.config import Config, absolute, parse_config, read_config
+from atlas.config import Config, parse_config, read_config
 from atlas.encoders.checkpoints import family_of
 from atlas.encoders.presets import locate
 from atlas.errors import InputError, did_you_mean
-from atlas.files import Json, read_json
+from atlas.files import Json, absolute, read_json
 from atlas.report.progress import Display, plain_console, printable
 from atlas.report.terminal import show_record
 from atlas.workflow.guard import take_lock, wait_for_stopping

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
-from atlas.config import Config, StrictLoader, absolute, parse_config, read_config
+from atlas.config import Config, StrictLoader, parse_config, read_config
 from atlas.encoders.adapters import locate_adapter
 from atlas.encoders.checkpoints import family_of
 from atlas.encoders.presets import PRESETS, locate
 from atlas.errors import InputError, did_you_mean
-from atlas.files import Json, publish
+from atlas.files import Json, absolute, publish
 
 OPTIONS = "The options"
 LISTS = {"encoders": "checkpoint", "datasets": "path"}  # with the key that says what an entry is

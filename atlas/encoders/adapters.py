@@ -17,9 +17,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from atlas.config import absolute
 from atlas.errors import InputError, RunError, did_you_mean
-from atlas.files import fingerprint
+from atlas.files import absolute, fingerprint
 
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder

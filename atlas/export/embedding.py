@@ -13,14 +13,13 @@ import torch
 from numpy.typing import NDArray
 
 from atlas.audio import load_audio
-from atlas.config import absolute
 from atlas.corpora.check import check_skipped, open_clips
 from atlas.corpora.clips import write_csv
 from atlas.encoders.extraction import Source
 from atlas.errors import InputError, examples
 from atlas.export.encoder import CutEncoder
 from atlas.export.listing import list_audio
-from atlas.files import StrPath
+from atlas.files import StrPath, absolute
 from atlas.report.progress import Reporter
 from atlas.stores.activations import layer_name, write_store
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from atlas.config import absolute
 from atlas.encoders.adapters import adapter_hash, locate_adapter
 from atlas.encoders.base import Encoder
 from atlas.encoders.checkpoints import Checkpoint
@@ -20,7 +19,7 @@ from atlas.errors import InputError, did_you_mean
 from atlas.export.listing import list_audio
 from atlas.export.manifest import ADAPTER, CHECKPOINT, read_manifest
 from atlas.export.probe import Probe
-from atlas.files import Json, StrPath
+from atlas.files import Json, StrPath, absolute
 from atlas.inputs import as_list, as_source, is_path
 from atlas.stores.heads import load_head
 

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from atlas.config import absolute
 from atlas.corpora.discover import list_corpus
 from atlas.corpora.folders import AUDIO_SUFFIXES, audio_files
 from atlas.corpora.listing import Entry, Listing
 from atlas.errors import InputError
-from atlas.files import StrPath
+from atlas.files import StrPath, absolute
 
 
 def list_audio(audio: StrPath, max_seconds: float | None = None) -> Listing:

@@ -4,14 +4,13 @@ import os
 from numbers import Integral
 from pathlib import Path
 
-from atlas.config import absolute
 from atlas.encoders.adapters import adapter_hash
 from atlas.encoders.checkpoints import Checkpoint
 from atlas.errors import InputError
 from atlas.export.card import render_card
 from atlas.export.manifest import CARD, check_replaceable, write_manifest
 from atlas.export.results import Run, fit_and_score, head_and_scores, open_run, shippable_warnings
-from atlas.files import Json, StrPath, publish
+from atlas.files import Json, StrPath, absolute, publish
 from atlas.stores.heads import save_head
 
 SETTINGS = ("precision", "dtype", "whisper_window", "max_seconds", "seed", "c", "resamples")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import torch
 
-from atlas.config import Config, absolute
+from atlas.config import Config
 from atlas.corpora.listing import Listing
 from atlas.encoders.presets import locate
-from atlas.files import Json, read_json
+from atlas.files import Json, absolute, read_json
 from atlas.report.progress import Reporter
 from atlas.stages.arrays import Cell
 from atlas.stages.checkpoint import make_checkpoint

@@ -11,10 +11,10 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from atlas.config import Config, absolute, parse_config, read_config
+from atlas.config import Config, parse_config, read_config
 from atlas.encoders.presets import locate
 from atlas.errors import InputError, RunError, explain
-from atlas.files import Json, StrPath
+from atlas.files import Json, StrPath, absolute
 from atlas.workflow.events import Events
 from atlas.workflow.guard import current_ticket, follow_command, last_run, take_over
 from atlas.workflow.sizes import Size

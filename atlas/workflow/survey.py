@@ -9,13 +9,13 @@ import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from atlas.config import Config, CorruptionsConfig, EncoderConfig, absolute
+from atlas.config import Config, CorruptionsConfig, EncoderConfig
 from atlas.corpora.folders import audio_files
 from atlas.encoders.checkpoints import family_of, final_layer, signature
 from atlas.encoders.families import ADAPTERS, CLAP
 from atlas.encoders.presets import PRESETS
 from atlas.errors import InputError
-from atlas.files import Json, file_states
+from atlas.files import Json, absolute, file_states
 from atlas.stages.clips import list_dataset
 from atlas.workflow.sizes import Shape, Size, shape_of, size_of
 
