@@ -20,7 +20,7 @@ from atlas.encoders.base import Encoder, Frames
 from atlas.encoders.checkpoints import fetch_checkpoint, fetch_folder, final_layer
 from atlas.encoders.cost import count_operations
 from atlas.encoders.guarded import malformed
-from atlas.encoders.hardware import exact_float32, pick_device
+from atlas.encoders.hardware import exact_float32, inference, pick_device
 from atlas.encoders.presets import locate
 from atlas.errors import InputError
 from atlas.files import StrPath
@@ -264,11 +264,7 @@ def _sound(encoder: Encoder, seconds: float, seed: int) -> Wave:
 
 @contextmanager
 def _running(encoder: Encoder) -> Iterator[None]:
-    with (
-        exact_float32(),
-        torch.inference_mode(),
-        torch.autocast(encoder.device.type, enabled=False),
-    ):
+    with exact_float32(), inference(encoder.device):
         yield
 
 

@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from atlas.encoders.base import Encoder
 from atlas.encoders.extraction import BATCH_SECONDS, window_edges, work_seconds
-from atlas.encoders.hardware import exact_float32
+from atlas.encoders.hardware import exact_float32, inference
 from atlas.errors import RunError
 from atlas.limits import MIN_SECONDS
 
@@ -44,11 +44,7 @@ def measure_cost(
     """Run noise of the clips' typical lengths. What a clip holds does not change its cost."""
     windows = typical_windows(encoder, clip_seconds)
     operations, seconds = [], []
-    with (
-        exact_float32(),
-        torch.inference_mode(),
-        torch.autocast(encoder.device.type, enabled=False),
-    ):
+    with exact_float32(), inference(encoder.device):
         for done, (samples, per_clip) in enumerate(windows.items()):
             progress(done, len(windows))
             noise = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from atlas.audio import UnreadableClip, Wave
 from atlas.encoders.base import Encoder
-from atlas.encoders.hardware import exact_float32
+from atlas.encoders.hardware import exact_float32, inference
 from atlas.errors import InputError, RunError
 from atlas.limits import MIN_SECONDS
 
@@ -83,7 +83,7 @@ def by_clip(
     run = _within_memory(run, budget)
     with exact_float32():
         for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
-            with torch.inference_mode(), torch.autocast(encoder.device.type, enabled=False):
+            with inference(encoder.device):
                 found = run(batch)
             for window, result in zip(batch, found, strict=True):
                 results.append((window.share, result))

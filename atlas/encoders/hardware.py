@@ -59,3 +59,10 @@ def exact_float32() -> Iterator[None]:
     finally:
         for switch, precision in zip(switches, before, strict=True):
             switch.fp32_precision = precision
+
+
+@contextmanager
+def inference(device: torch.device) -> Iterator[None]:
+    """Run an encoder with no gradients, and in its own dtype whatever the caller has set."""
+    with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+        yield
