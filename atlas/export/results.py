@@ -2,16 +2,14 @@
 
 import csv
 import math
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from atlas.analyses.geometry import isotropy
 from atlas.analyses.head import Head
-from atlas.analyses.probes import fit_probe
+from atlas.analyses.probes import fit_probe, steady_fits
 from atlas.analyses.scores import score_layers
 from atlas.corpora.clips import read_clips
 from atlas.encoders.presets import locate
@@ -109,8 +107,8 @@ def fit_and_score(run: Run, layer: int) -> tuple[Probe | None, Json | None]:
     layers, probes, predictions = [layer, record["final_layer"]], [], []
     for number in dict.fromkeys(layers) if len(train) else ():
         vectors = run.cell.layer(number)
-        # One thread, as in the workflow. The record has warned of a probe that did not converge.
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=UserWarning):
+        # As in the workflow. The record has warned of a probe that did not converge.
+        with steady_fits():
             fitted = fit_probe(vectors[train], labels.classes[train], settings["c"])
         probes.append(Probe.from_pipeline(fitted, run.cell.class_names))
         predictions.append(fitted.classes_[probes[-1].probabilities(vectors[test]).argmax(axis=1)])
