@@ -1,5 +1,7 @@
 """The decision record: which layer to read, what that gains, and how sure it is."""
 
+from collections.abc import Iterable, Sequence
+
 from atlas.errors import examples
 from atlas.files import Json
 
@@ -77,10 +79,17 @@ def _folds(probes: Json, selection: Json) -> list[Json] | None:
 
 
 def _rivals(validation: Json | None, layer: int) -> tuple[list[int] | None, list[int] | None]:
-    """Return the layers as good as `layer` within the noise, and those better beyond it."""
     if not validation or validation["clips"] < ENOUGH_TO_COMPARE:
         return None, None
-    others = [(n, *ends) for n, ends in enumerate(validation["differences"][layer]) if n != layer]
+    return rivals(layer, enumerate(validation["differences"][layer]))
+
+
+def rivals(layer: int, leads: Iterable[tuple[int, Sequence[float]]]) -> tuple[list[int], list[int]]:
+    """Return the layers as good as `layer` within the noise, and those better beyond it.
+
+    leads: each layer's number, and the interval of how much better `layer` is than it.
+    """
+    others = [(n, low, high) for n, (low, high) in leads if n != layer]
     as_good = [n for n, low, high in others if low <= 0 <= high]
     return as_good, [n for n, _, high in others if high < 0]
 

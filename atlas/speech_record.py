@@ -1,7 +1,7 @@
 """The decision record of a corpus of speech, where a lower score is a better one."""
 
 from atlas.files import Json
-from atlas.record import ENOUGH_TO_COMPARE, FEW_GROUPS, FEW_HELD_OUT
+from atlas.record import ENOUGH_TO_COMPARE, FEW_GROUPS, FEW_HELD_OUT, rivals
 
 SPLITS = ("validation", "test")
 
@@ -32,9 +32,7 @@ def with_recognition(record: Json, found: Json | None) -> Json:
         record["gain_interval"] = splits["test"]["gains"][layers.index(layer)][-1]
     if splits["validation"]["clips"] >= ENOUGH_TO_COMPARE:
         gains = zip(layers, splits["validation"]["gains"][layers.index(layer)], strict=True)
-        others = [(n, low, high) for n, (low, high) in gains if n != layer]
-        record["as_good_layers"] = [n for n, low, high in others if low <= 0 <= high]
-        record["better_layers"] = [n for n, _, high in others if high < 0]
+        record["as_good_layers"], record["better_layers"] = rivals(layer, gains)
     return record
 
 
