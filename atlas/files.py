@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 LIBRARIES = ("audio-atlas", "av", "soxr", "numpy", "torch", "transformers", "scikit-learn", "zarr")
 
 StrPath = str | Path
+Files = Sequence[StrPath]
 Json = dict[str, Any]
 
 

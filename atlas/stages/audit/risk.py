@@ -8,15 +8,13 @@ import numpy as np
 from atlas.analyses.features import USUAL_THRESHOLD
 from atlas.analyses.probes import steady_fits
 from atlas.analyses.risk import prefer, risk_utility
-from atlas.files import Json, StrPath, read_json
+from atlas.files import Files, Json, StrPath, read_json
 from atlas.report.rows import mean, one
 from atlas.stages.audit.robustness import over_corruptions
 from atlas.stages.audit.subject import Subject
 from atlas.stages.audit.terms import inner_retention, validation_scores
 from atlas.stages.depth import NotApplicable
 from atlas.stages.descriptors import read_descriptors
-
-Files = Sequence[StrPath]
 
 
 @steady_fits()

@@ -34,6 +34,14 @@ def read_scored(probes: StrPath) -> Json:
     return probed
 
 
+def layer_for(asked: str, roles: Mapping[str, int]) -> int:
+    """Return the layer that a {layer} wildcard names, if the encoder has it."""
+    layer = int(asked) if asked.isdecimal() else roles[asked]
+    if layer > roles["final"]:
+        raise NotApplicable(f"This encoder has no layer {layer}. Its last is {roles['final']}.")
+    return layer
+
+
 def made_from(source: Json, **settings: Any) -> Json:
     """Return the provenance of a result that rests on another file's content."""
     return {"checkpoint": source["checkpoint"], "settings": source["settings"] | settings}

@@ -12,16 +12,15 @@ from atlas.analyses.probes import probe_layers
 from atlas.analyses.pruning import final_layer_loss, kept_depth, peak_over_datasets
 from atlas.analyses.regimes import find_regime
 from atlas.analyses.similarity import cka, profile_similarity, velocity
-from atlas.files import Json, StrPath, read_json
+from atlas.files import Files, Json, StrPath, read_json
 from atlas.stages.arrays import Cell, Dataset
-from atlas.stages.depth import NotApplicable, strict
+from atlas.stages.depth import NotApplicable, made_from, strict
 from atlas.stages.depth.layers import sampled_layers
 from atlas.stages.descriptors import read_descriptors
 
 FEWEST_DATASETS = 3  # to resample them, or to leave one out
 
 Names = Sequence[str]
-Files = Sequence[StrPath]
 
 
 def baseline(*, clips: StrPath, corpus: StrPath, descriptors: StrPath, **settings: object) -> Json:
@@ -158,8 +157,5 @@ def _scored(datasets: Names, probes: Files) -> dict[str, Json]:
 
 
 def _sources(names: Names, contents: Sequence[Json], **settings: object) -> Json:
-    sources = {
-        name: {key: content[key] for key in ("checkpoint", "settings")}
-        for name, content in zip(names, contents, strict=True)
-    }
+    sources = dict(zip(names, map(made_from, contents), strict=True))
     return {"sources": sources, "settings": settings}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from atlas.corpora.clips import read_clips, read_csv
-from atlas.files import Json, StrPath, publish, read_json
+from atlas.files import Files, Json, StrPath, publish, read_json
 from atlas.report.charts import Chart
 from atlas.report.charts.audit import dictionary_charts, layer_charts
 from atlas.report.charts.choice import choice_charts, confusion_charts, pick_rows
@@ -25,8 +25,6 @@ from atlas.stages.tables import tidy_rows
 
 ROOT = "../../../"
 MOST_HYPOTHESES = 500
-
-Files = Sequence[StrPath]
 
 
 def make_page(

@@ -1,14 +1,11 @@
 """Reading the whole grid."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from atlas.files import StrPath, read_json
+from atlas.files import Files, read_json
 from atlas.report.rows import Study
 from atlas.stages.speech.tables import proposal_rows
 from atlas.stages.tables import tidy_rows
-
-Files = Sequence[StrPath]
 
 
 def read_study(

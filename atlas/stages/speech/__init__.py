@@ -6,7 +6,7 @@ from atlas.analyses.geometry import label_free_layers
 from atlas.corpora.clips import Clip, read_clips
 from atlas.corpora.text import normalise
 from atlas.files import StrPath, read_json
-from atlas.stages.depth import NotApplicable
+from atlas.stages.depth import NotApplicable, layer_for
 
 SPLITS = ("train", "validation", "test")
 
@@ -28,8 +28,4 @@ def resolve(asked: str, geometry: Sequence[StrPath]) -> int:
     """geometry: the cell's geometry.json, or no file where every layer is asked for by number."""
     if not geometry:
         return int(asked)
-    roles = label_free_layers(read_json(geometry[0])["geometry_score"])
-    layer = int(asked) if asked.isdecimal() else roles[asked]
-    if layer > roles["final"]:
-        raise NotApplicable(f"This encoder has no layer {layer}. Its last is {roles['final']}.")
-    return layer
+    return layer_for(asked, label_free_layers(read_json(geometry[0])["geometry_score"]))
