@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from atlas.analyses.geometry import min_max
 from atlas.files import Json, StrPath, publish
+from atlas.report.charts.choice import chosen_mark, score_name
 from atlas.report.progress import printable
-from atlas.report.sentence import METRIC_NAMES, title
+from atlas.report.sentence import title
 
 BLUE, ORANGE, GREEN, RED, PINK = sns.color_palette("colorblind", 5)
 LINE_LETTERS = 95
@@ -31,12 +32,10 @@ def draw_layers(record: Json) -> Figure:
     panels = figure.subplots(2 if scored else 1, sharex=True, squeeze=False)[:, 0]
     if scored:
         _draw_scores(panels[0], record["layers"])
-        lower = "" if record["higher_is_better"] else " (lower is better)"
-        panels[0].set_ylabel(METRIC_NAMES[record["metric"]] + lower)
+        panels[0].set_ylabel(score_name(record))
     _draw_geometry(panels[-1], columns)
     panels[-1].set(xlabel="layer", xticks=columns["layer"])
-    layer = record["selected_layer"]
-    label = f"{'proposed' if record['proposal'] else 'selected'}: layer {layer}"
+    ((label, layer),) = chosen_mark(record).items()
     for panel in panels:
         named = label if panel is panels[0] else None
         panel.axvline(layer, color="0.2", linestyle=":", label=named)
