@@ -1,18 +1,15 @@
 """Recognising what kind of corpus a path holds."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from atlas.corpora.folders import AUDIO_SUFFIXES, audio_files, list_folder
 from atlas.corpora.layouts import BY_FILE_NAMES, BY_TABLE
-from atlas.corpora.listing import Listing, check_count
+from atlas.corpora.listing import Listing, check_count, check_name
 from atlas.corpora.speech import common_voice, common_voice_table, fleurs
 from atlas.corpora.tables import list_table
 from atlas.errors import InputError
 from atlas.files import StrPath
-
-NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds the other bytes of a file's name
 
 
 def list_corpus(
@@ -28,8 +25,7 @@ def list_corpus(
         raise InputError(f"{path}: no row of its tables names a clip.")
     check_count(path, len(listing.entries))
     for entry in listing.entries:
-        if NOT_UTF8.search(str(entry.path)):
-            raise InputError(f"The name {str(entry.path)!a} is not UTF-8. Rename it.")
+        check_name(entry.path)
         if "\0" in entry.clip_id:
             raise InputError(f"{path}: its table lists {entry.clip_id!r}, which is not a path.")
     labelled = any(entry.label for entry in listing.entries)

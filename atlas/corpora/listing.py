@@ -1,5 +1,6 @@
 """What a corpus claims to hold, before any audio is opened."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from atlas.errors import InputError
 from atlas.files import StrPath, file_states, fingerprint
 from atlas.limits import MAX_CLIPS
 
+NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds the other bytes of a file's name
 SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
@@ -42,6 +44,11 @@ class Listing:
     def signature(self) -> str:
         """Return a hash that changes with the list or with any file in it."""
         return fingerprint([repr(self), file_states(entry.path for entry in self.entries)])
+
+
+def check_name(path: Path) -> None:
+    if NOT_UTF8.search(str(path)):
+        raise InputError(f"The name {str(path)!a} is not UTF-8. Rename it.")
 
 
 def check_count(source: StrPath, count: int) -> None:

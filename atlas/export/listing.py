@@ -4,7 +4,7 @@ from pathlib import Path
 
 from atlas.corpora.discover import list_corpus
 from atlas.corpora.folders import AUDIO_SUFFIXES, audio_files
-from atlas.corpora.listing import Entry, Listing
+from atlas.corpora.listing import Entry, Listing, check_name
 from atlas.errors import InputError
 from atlas.files import StrPath, absolute
 
@@ -26,6 +26,5 @@ def list_audio(audio: StrPath, max_seconds: float | None = None) -> Listing:
             if not entries:
                 raise
     for entry in entries:
-        if str(entry.path).encode(errors="replace").decode() != str(entry.path):
-            raise InputError(f"The name {str(entry.path)!a} is not UTF-8. Rename it.")
+        check_name(entry.path)
     return Listing(str(path), "audio", entries, max_seconds=max_seconds)
