@@ -28,13 +28,13 @@ def plain_spelling(name: str) -> str:
         return name
 
 
-def find_doubts(entries: Sequence[Entry | Clip], facts: Sequence[AudioFacts]) -> list[str]:
+def find_doubts(clips: Sequence[Clip], facts: Sequence[AudioFacts]) -> list[str]:
     """Return a warning for each kind of doubt about clips that have their splits."""
     sounds = [fact.sound for fact in facts]
-    names = [entry.clip_id for entry in entries]
-    labels = [entry.label for entry in entries]
-    splits = [entry.split for entry in entries]
-    groups = [entry.group for entry in entries]
+    names = [clip.clip_id for clip in clips]
+    labels = [clip.label for clip in clips]
+    splits = [clip.split for clip in clips]
+    groups = [clip.group for clip in clips]
     spellings = [plain_spelling(label) for label in labels]
     found = {
         "Identical audio is in more than one split, which inflates scores": [
@@ -60,8 +60,8 @@ def find_doubts(entries: Sequence[Entry | Clip], facts: Sequence[AudioFacts]) ->
         ],
     }
     doubts = [f"{doubt}: {examples(cases)}." for doubt, cases in found.items() if cases]
-    if len(entries) < FEW_CLIPS:
-        doubts.append(f"With only {len(entries)} clips, the choice of layer is rough.")
+    if len(clips) < FEW_CLIPS:
+        doubts.append(f"With only {len(clips)} clips, the choice of layer is rough.")
     return doubts
 
 

@@ -16,7 +16,7 @@ LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
 FOLD_FOLDER = re.compile(r"fold[ _-]?\d+", re.IGNORECASE)
 
 
-def audio_files(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def audio_files(folder: Path) -> Iterator[Path]:
     """Yield the audio below a folder in sorted order. Links are followed, but not in a circle."""
     found: list[tuple[Path, str]] = []  # so that too many are refused before each gets a Path
 
@@ -40,7 +40,7 @@ def audio_files(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterato
                 found.append((place, name))
         check_count(folder, len(found))
 
-    walk(folder, parents)
+    walk(folder, frozenset())
     return (place / name for place, name in found)
 
 

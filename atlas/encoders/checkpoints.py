@@ -82,8 +82,8 @@ class Checkpoint:
         with blamed(self.adapter, f"cannot load {folder}"):
             return Guarded(checked_encoder(encoder_class.load(folder, device, dtype)), self.adapter)
 
-    def folder(self, advice: str = "Run this again.") -> Path:
-        return _root(self.source, self.files(advice))
+    def folder(self) -> Path:
+        return _root(self.source, self.files())
 
     def files(self, advice: str = "Run this again.") -> list[Path]:
         """Return the files that were hashed. A fetched commit is found without the network."""
