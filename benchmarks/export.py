@@ -12,14 +12,12 @@ import argparse
 import re
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import logging
 
@@ -27,6 +25,7 @@ from atlas import CutEncoder, export_encoder
 from atlas.audio import load_audio
 from atlas.corpora.clips import read_clips
 from atlas.files import read_json
+from benchmarks.turns import seconds_by_round, spread_evenly
 
 PATHS = ("tuned", "plain transformers")
 Side = Callable[[Sequence[str]], object]
@@ -42,18 +41,6 @@ def load_side(folder: Path, path: str) -> Side:
         exec(code, card)
     rate, crop = card["RATE"], read_json(folder / "export.json")["settings"]["max_seconds"]
     return lambda clips: [card["embed"](load_audio(Path(c), rate, crop), rate) for c in clips]
-
-
-def seconds_by_round(sides: Sequence[Side], clips: Sequence[str], rounds: int) -> np.ndarray:
-    seconds = np.zeros((len(sides), rounds))
-    for run in sides:
-        run(clips[:8])
-    for turn in range(rounds):
-        for row, run in enumerate(sides):
-            start = time.perf_counter()
-            run(clips[turn::rounds])
-            seconds[row, turn] = time.perf_counter() - start
-    return seconds
 
 
 def peak_megabytes(folder: Path, path: str, clips: Sequence[str]) -> float:
@@ -87,7 +74,7 @@ def main() -> None:
         made = export_encoder(*run, cut, dataset=options.dataset, layer=options.layer)
         export_encoder(*run, whole, dataset=options.dataset, layer=made["final_layer"])
         rows = read_clips(Path(options.results, "datasets", made["dataset"], "clips.csv"))
-        clips = [row.path for row in rows[:: max(1, len(rows) // options.clips)]][: options.clips]
+        clips = [row.path for row in spread_evenly(rows, options.clips)]
         print(
             f"{made['encoder']}, layer {made['layer']} of {made['final_layer']}: {len(clips)} "
             f"clips, {torch.get_num_threads()} threads, {CutEncoder(cut, device='cpu').settings}"

@@ -7,7 +7,6 @@ scikit-learn, and mixed beside float32. AUDIO must be labelled throughout.
 import argparse
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 from atlas import open_store
 from atlas.corpora.clips import read_clips
 from atlas.files import Json
+from benchmarks.audit import PROGRAM
 from benchmarks.plain import MAX_SECONDS, PlainRecipe
 from benchmarks.probes import plain_probe
 
@@ -24,7 +24,7 @@ CLOSE = 0.95
 
 def select(audio: str, encoder: str, precision: str, folder: Path) -> tuple[Json, np.ndarray]:
     """Return the record, and the (layers, clips, width) vectors."""
-    command = [Path(sys.executable).with_name("audio-atlas"), "select", audio, "-e", encoder]
+    command = [PROGRAM, "select", audio, "-e", encoder]
     command += ["-o", folder, "--max-seconds", str(MAX_SECONDS), "--precision", precision, "--json"]
     (record,) = json.loads(subprocess.check_output(list(map(str, command))))
     store = open_store(folder / f"activations/{record['encoder']}/{record['dataset']}/clean.zarr")

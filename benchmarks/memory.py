@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from atlas.demo import CONTOURS, make_corpus
+from benchmarks.audit import PROGRAM
 
 
 def peak_gigabytes(*command: str | Path) -> float:
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--clips", type=int, nargs="+", default=[200, 3200])
     parser.add_argument("--seconds", type=float, default=5, help="of each clip")
     options = parser.parse_args()
-    program, plain = Path(sys.executable).with_name("audio-atlas"), None
+    plain = None
     with TemporaryDirectory() as scratch:
         audio = Path(scratch, "audio")
         for count in sorted(options.clips):
@@ -37,7 +38,7 @@ def main() -> None:
                 sys.executable, "-m", "benchmarks.plain", options.encoder, audio
             )
             results = Path(scratch, str(count))
-            ours = peak_gigabytes(program, "select", audio, "-e", options.encoder, "-o", results)
+            ours = peak_gigabytes(PROGRAM, "select", audio, "-e", options.encoder, "-o", results)
             print(
                 f"{count} clips: {ours:.2f} GB, {ours / plain:.2f} times the plain recipe's "
                 f"{plain:.2f} GB on {min(options.clips)} clips",

@@ -6,13 +6,11 @@ is installed.
 """
 
 import argparse
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from atlas.audio import load_audio
@@ -22,6 +20,7 @@ from atlas.encoders.extraction import Source, extract
 from atlas.encoders.hardware import has_bfloat16, pick_device, pick_dtype
 from atlas.encoders.presets import locate
 from benchmarks.plain import MAX_SECONDS, PlainRecipe
+from benchmarks.turns import seconds_by_round, spread_evenly
 
 HEADER = "| Encoder | Path | Seconds per clip | Times as fast | Over rounds |\n" + "|---" * 5 + "|"
 
@@ -64,14 +63,7 @@ def compare(encoder: str, paths: Sequence[Path], rounds: int, device: torch.devi
     if recipe.model.config.model_type == "whisper":
         name = "mixed, trimmed (another function of the audio)"
         sides[name] = tuned(encoder, "mixed", "trimmed", device)
-    seconds = np.zeros((len(sides), rounds))
-    for run in sides.values():
-        run(paths[:8])
-    for turn in range(rounds):
-        for row, run in enumerate(sides.values()):
-            start = time.perf_counter()
-            run(paths[turn::rounds])
-            seconds[row, turn] = time.perf_counter() - start
+    seconds = seconds_by_round(list(sides.values()), paths, rounds)
     for name, times in zip(sides, seconds, strict=True):
         ratios = seconds[0] / times
         print(
@@ -90,8 +82,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     entries = list_corpus(options.audio).entries
-    paths = [entry.path for entry in entries[:: max(1, len(entries) // options.clips)]]
-    paths, device = paths[: options.clips], pick_device(options.device)
+    paths = [entry.path for entry in spread_evenly(entries, options.clips)]
+    device = pick_device(options.device)
     print(f"{len(paths)} clips on {device}, {torch.get_num_threads()} threads.")
     print(f"bfloat16 in hardware: {has_bfloat16(device)}")
     print(HEADER)
