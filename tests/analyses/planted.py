@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atlas.analyses.probes import Labels
+from atlas.analyses.protocols import Labels
 
 WIDTHS = (6, 20, 12, 30, 9)
 

@@ -1,12 +1,11 @@
 """The papers' study in miniature: tiny checkpoints, and synthetic corpora in the real layouts."""
 
-import csv
-
 import numpy as np
 import yaml
 
 from atlas.demo import CONTOURS, synthesise
 from tests.checkpoints import save_checkpoint
+from tests.export.helpers import read_rows
 from tests.sounds import tone, write_wav
 from tests.workflow.programs import REPOSITORY
 
@@ -78,5 +77,4 @@ def write_config(home, encoders=None, datasets=None):
 
 
 def read_table(results, name):
-    with open(results / "tables" / f"{name}.csv", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+    return read_rows(results / "tables" / f"{name}.csv")
