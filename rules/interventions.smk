@@ -9,7 +9,7 @@ rule corrupt:
     output:
         directory("activations/{encoder}/{dataset}/corrupted"),
     params:
-        version=VERSIONS["corrupt"],
+        version=(VERSIONS["corrupt"], VERSIONS["extract"]),
         suite=settings.corruptions.model_dump(),
         noise=survey.noise,
         protocol=settings.protocol,

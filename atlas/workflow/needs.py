@@ -123,8 +123,8 @@ class Needs:
                 return size.transcribed
             case "corrupt":
                 return self.plan.corrupted_clips(size)
-            case "steering":  # each strength, in its direction and as a control
-                strengths = 1 + 2 * len(config.steering.strengths)
+            case "steering":  # each strength for a target and a bystander, and their controls
+                strengths = 1 + 4 * len(config.steering.strengths)
                 return strengths * min(size.clips, config.steering.max_clips)
             case "cost":
                 return 0
