@@ -26,7 +26,8 @@ class Logistic(LogisticRegression):
     def fit(self, x: NDArray, y: NDArray) -> Self:
         """x: (clips, width), standardised."""
         if len(x) < MANY_CLIPS:
-            return super().fit(x, y)
+            self.converged_ = bool(super().fit(x, y).n_iter_.max() < self.max_iter)
+            return self
         self.classes_, classes = np.unique(y, return_inverse=True)
         (count, width), kinds = x.shape, len(self.classes_)
         free = 1 if kinds == 2 else kinds  # of two classes, the first has no weights
@@ -57,4 +58,7 @@ class Logistic(LogisticRegression):
         weights = basis @ found.x.reshape(-1, free)
         self.coef_, self.intercept_ = weights[:-1].T, weights[-1]
         self.n_features_in_, self.n_iter_ = width, np.array([found.nit])
+        # Rounding can end the search before its limit, and that counts only close to the minimum.
+        near = abs(found.jac).max() <= 10 * TOLERANCE
+        self.converged_ = bool(near and found.nit < self.max_iter)
         return self

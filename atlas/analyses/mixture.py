@@ -51,7 +51,7 @@ def fit_mixture(
         standard = scalers[layer].transform(read(layer).astype(np.float64))
         mixed[:, model.places[layer]] += weight * standard
     head = Logistic(C=c, max_iter=MAX_ITERATIONS).fit(mixed[fit], classes[fit])
-    converged = max(found.nit, head.n_iter_.max()) < MAX_ITERATIONS
+    converged = found.nit < MAX_ITERATIONS and head.converged_
     return Mixture(weights.tolist(), head.predict(mixed[held]), bool(converged))
 
 

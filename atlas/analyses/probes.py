@@ -129,7 +129,7 @@ def probe_layers(
                 if len(held):
                     probe = fit_probe(vectors[fit], classes[fit], c)
                     out[held] = probe.predict(vectors[held].astype(np.float64))
-                    converged &= probe[-1].n_iter_.max() < MAX_ITERATIONS
+                    converged &= probe[-1].converged_
         return predicted, converged
 
     results = []

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -33,7 +34,25 @@ def test_it_takes_fewer_steps_than_plain_descent_and_stops_at_the_limit():
     x, y = correlated(MANY_CLIPS, 5)
     plain = LogisticRegression(max_iter=5000).fit(x, y)
     assert Logistic(max_iter=500).fit(x, y).n_iter_[0] < plain.n_iter_[0] / 2
-    assert Logistic(max_iter=3).fit(x, y).n_iter_.tolist() == [3]
+    stopped = Logistic(max_iter=3).fit(x, y)
+    assert (stopped.n_iter_.tolist(), stopped.converged_) == ([3], False)
+
+
+def test_a_search_that_gives_up_early_has_not_converged(monkeypatch):
+    def giving_up(*given, options, **others):
+        return minimize(*given, options=options | {"maxfun": 2}, **others)
+
+    x, y = correlated(MANY_CLIPS, 5)
+    assert Logistic(max_iter=500).fit(x, y).converged_
+    monkeypatch.setattr("atlas.analyses.logistic.minimize", giving_up)
+    assert not Logistic(max_iter=500).fit(x, y).converged_
+
+
+def test_more_dimensions_than_clips_give_the_same_minimum():
+    x, y = correlated(MANY_CLIPS, 2, width=MANY_CLIPS + 100, signal=0.2)
+    found = Logistic(max_iter=500).fit(x, y)
+    assert found.converged_
+    np.testing.assert_allclose(found.predict_proba(x), exact(x, y).predict_proba(x), atol=0.01)
 
 
 @pytest.mark.parametrize("c", [1.0, 1e9])
