@@ -73,6 +73,16 @@ def gradients(
     }
 
 
+def best_gain(rows: Tensor, x: Tensor, k: int) -> float:
+    """Return the factor on an encoder of `rows` at which a decoder of `rows` rebuilds `x` best.
+
+    The rows overlap, so unscaled they overshoot, and many steps would go to undoing that.
+    """
+    values, chosen = (x @ rows.T).topk(k)
+    decoded = F.embedding_bag(chosen, rows, per_sample_weights=values.relu(), mode="sum")
+    return float(((decoded * x).sum() / decoded.square().sum()).nan_to_num(1))
+
+
 class Trainer:
     """Fits `outputs` from `inputs`, both (clips, width). Without `outputs` it is an autoencoder.
 
@@ -99,7 +109,9 @@ class Trainer:
         features = recipe.expansion * inputs.shape[1]
         generator = torch.Generator().manual_seed(recipe.seed)
         rows = [F.normalize(torch.randn(features, x.shape[1], generator=generator)) for x in sides]
-        first = rows[0], torch.zeros(features), rows[-1].clone(), torch.zeros(self.y.shape[1])
+        sample = self.x[self.batch(0)].cpu()
+        gain = best_gain(rows[0], sample, self.recipe.first_k) if outputs is None else 1
+        first = gain * rows[0], torch.zeros(features), rows[-1], torch.zeros(self.y.shape[1])
         self.weights = {name: x.to(device) for name, x in zip(PARAMETERS, first, strict=True)}
         self.adam = torch.optim.Adam(self.weights.values(), recipe.learning_rate, fused=True)
 

@@ -25,7 +25,7 @@ VERSIONS = {
     "transfer": 1,
     "depths": 1,
     "selector_summary": 2,
-    "training": 1,
+    "training": 2,
     "sae": 1,
     "transcoders": 1,
     "transcoder": 1,

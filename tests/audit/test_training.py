@@ -67,6 +67,17 @@ def test_an_sae_recovers_a_planted_dictionary(dtype):
     assert held > 0.9 > 0.3 > r_squared(x[3000:], pca_reconstruction(x, slice(3000), 3)[3000:])
 
 
+def test_an_sae_starts_at_the_scale_that_rebuilds_its_first_batch_best():
+    trainer = Trainer(X, None, replace(SMALL, k=SMALL.first_k), CPU, torch.float32)
+    start, x = trainer.coder(), X[trainer.batch(0)]
+    rebuilt = [replace(start, encoder=f * start.encoder).reconstruct(x) for f in (0.99, 1, 1.01)]
+    assert np.argmin([((found - x) ** 2).sum() for found in rebuilt]) == 1
+
+
+def test_a_layer_that_never_varies_is_rebuilt_as_it_is():
+    np.testing.assert_array_equal(train(0 * X + 3).reconstruct(0 * X + 3), 0 * X + 3)
+
+
 def test_a_transcoder_learns_a_planted_map_to_another_width():
     rng = np.random.default_rng(0)
     codes, targets = sparse_codes(4000, 48, 2, rng), unit_rows(48, 40, rng)
