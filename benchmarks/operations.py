@@ -33,7 +33,8 @@ def count_cell(by_layer: list[float], train: int, held: int) -> Counter[str]:
     config, whole = Config(), by_layer[-1]
     corruptions = sum(len(levels) for _, levels in config.corruptions if isinstance(levels, list))
     edits = DIRECTIONS * len(config.steering.strengths)
-    steered = 2 * whole + edits * (whole - by_layer[(len(by_layer) - 1) // 2])
+    # Steering at the final layer runs no block.
+    steered = whole + edits * (whole - by_layer[(len(by_layer) - 1) // 2])
     found = Counter[str](
         extraction=round((train + held) * whole),
         corruptions=round(corruptions * (held + config.corruptions.sample) * whole),

@@ -1,12 +1,11 @@
 """Extraction beside this processor's matrix-product peak: python -m benchmarks.peak AUDIO
 
-The peak is the fastest of some large square products in extraction's own number format. Operations
-are counted as the cost analysis counts them.
+The peak is the fastest of some large square products in extraction's own number format. They take
+turns, so that a drift in speed falls on both. Operations are counted as the cost analysis does.
 """
 
 import argparse
-import time
-from timeit import repeat
+from timeit import repeat, timeit
 
 import torch
 
@@ -27,7 +26,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("audio")
     parser.add_argument("-e", "--encoder", default="wav2vec2-base-960h")
-    parser.add_argument("--clips", type=int, default=16)
+    parser.add_argument("--clips", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--precision", default="mixed")
     options = parser.parse_args()
     dtype = pick_dtype(options.precision, CPU)
@@ -37,13 +37,12 @@ def main() -> None:
     sources = [Source("clip", MAX_SECONDS, {encoder.sample_rate: w}.__getitem__) for w in waves]
     with torch.inference_mode():  # also the warm-up
         operations = count_operations(encoder, [encoder.prepare(wave) for wave in waves])[-1]
-    start = time.perf_counter()
-    list(extract(encoder, sources))
-    rate = operations / (time.perf_counter() - start)
     square = torch.randn(SIDE, SIDE, dtype=dtype)
-    peak = 2 * SIDE**3 / min(repeat(lambda: square @ square, number=1, repeat=8))
     print(f"{operations / len(waves) / 1e9:.0f} GFLOP a clip in {dtype}, without decoding")
-    print(f"{rate / 1e9:.0f} GFLOP/s, {rate / peak:.0%} of the peak's {peak / 1e9:.0f}")
+    for _ in range(options.rounds):
+        rate = operations / timeit(lambda: list(extract(encoder, sources)), number=1)
+        peak = 2 * SIDE**3 / min(repeat(lambda: square @ square, number=1, repeat=4))
+        print(f"{rate / 1e9:.0f} GFLOP/s, {rate / peak:.0%} of the peak's {peak / 1e9:.0f}")
     with torch.profiler.profile() as profile:
         list(extract(encoder, sources))
     spent = {event.key: event.self_cpu_time_total for event in profile.key_averages()}

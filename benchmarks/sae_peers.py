@@ -1,8 +1,8 @@
 """SAE training beside SAELens and sparsify: python -m benchmarks.sae_peers STORE
 
 Run it in an environment that has this project, sae-lens and eai-sparsify. All sides get the same
-scaled vectors and batches, the same k and dictionary size, and Adam at the same rate. Each keeps
-its own initial weights. They take turns, and the held-out R² between turns is not timed.
+scaled vectors and batches, the same fixed k and dictionary size, and Adam at the same rate, in
+float32. Each keeps its own initial weights. They take turns, and scoring is not timed.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from atlas import open_store
 from atlas.analyses.fits import r_squared
 from atlas.analyses.training import Recipe, Trainer
 from atlas.config import SaeConfig
-from atlas.encoders.hardware import pick_dtype
 
 TURN = 20  # steps
 CPU = torch.device("cpu")
@@ -73,7 +72,7 @@ def sparsify(width: int, recipe: Recipe) -> Side:
 def race(vectors: np.ndarray, recipe: Recipe) -> None:
     torch.manual_seed(0)
     held, width = np.arange(len(vectors)) % 5 == 0, vectors.shape[1]
-    trainer = Trainer(vectors[~held], None, recipe, CPU, pick_dtype("mixed", CPU))
+    trainer = Trainer(vectors[~held], None, recipe, CPU, torch.float32)
     mean, scale = trainer.scalings[0]
     test = torch.as_tensor((vectors[held] - mean) / scale)
     sides = {

@@ -1,7 +1,8 @@
 """The results of config/selectors.yaml: python -m benchmarks.selectors results/selectors
 
 The workflow pools every cell. This keeps the corpora that designed a selector apart from those that
-judge it, and pairs each of ours with the default that it would replace.
+judge it, and pairs each of ours with the default that it would replace. The speaker tasks hold most
+of the loss, so it also pools the other tasks alone.
 """
 
 import argparse
@@ -55,14 +56,17 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     results = parser.parse_args().results
     design, judging = (read_verdicts(results, designing) for designing in (True, False))
-    print("| Selector | Labels per class | Design | Judging | Worst gain | Worst gap |")
-    print("|---" * 6 + "|")
+    print("| Labels | Selector | Design | Judging | All but speaker | Worst gain | Worst gap |")
+    print("|---" * 7 + "|")
     for (name, shots), verdicts in judging.items():
-        cells = [*chain(*verdicts.values(), *design[name, shots].values())]
-        gain, gap = min(cell.gain for cell in cells), max(cell.score_gap for cell in cells)
+        every = design[name, shots] | verdicts
+        others = {task: own for task, own in every.items() if not task.endswith("speaker")}
+        cells = [*chain(*every.values())]
+        gain = min(cell.gain_worst for cell in cells)
+        gap = max(cell.final_loss - cell.gain_worst for cell in cells)
         print(
-            f"| `{name}` | {shots} | {share(design[name, shots])} | {share(verdicts)} "
-            f"| {100 * gain:z.0f} | {100 * gap:.0f} |"
+            f"| {shots} | `{name}` | {share(design[name, shots])} | {share(verdicts)} "
+            f"| {share(others)} | {100 * gain:z.0f} | {100 * gap:.0f} |"
         )
     for own, other in DUELS:
         print(f"In judging, {own} leads {other} by {share(lead(judging[own], judging[other]))}")

@@ -1,6 +1,7 @@
-"""Write the tables of config/selectors.yaml from file names: python -m benchmarks.tasks data
+"""Write the studies' tables from file names: python -m benchmarks.tasks data
 
-docs/selectors.md says where each corpus comes from. A corpus that is not in the folder is left out.
+They are for docs/selectors.md, which says where each corpus comes from, and docs/reproduction.md.
+A corpus that is not in the folder is left out.
 """
 
 import argparse
@@ -9,14 +10,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+FOLDS = 5  # of whole groups, for protocol 'folds'
+
 
 @dataclass(frozen=True)
 class Corpus:
     folder: str
     pattern: str  # of a clip's path inside the folder
-    tasks: dict[
-        str, str | None
-    ]  # the pattern's part that is the label, and the one that is the group
+    tasks: dict[str, str | None]  # from the pattern's part that is the label to the group's
 
 
 CORPORA = {
@@ -51,8 +52,12 @@ def write_tables(data: Path) -> None:
         print(f"{folder}: {len(clips)} clips")
         for task, group in corpus.tasks.items() if clips else ():
             rows = [(f"{corpus.folder}/{c[0]}", c[task], c[group] if group else "") for c in clips]
+            groups = sorted({row[2] for row in rows} - {""})
+            folds = {one: place % FOLDS + 1 for place, one in enumerate(groups)}
             with open(data / f"{name}-{task}.csv", "w", newline="", encoding="utf-8") as file:
-                csv.writer(file).writerows([("path", "label", "group"), *rows])
+                writer = csv.writer(file)
+                writer.writerow(("path", "label", "group", "fold"))
+                writer.writerows((*row, folds.get(row[2], "")) for row in rows)
 
 
 if __name__ == "__main__":

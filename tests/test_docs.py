@@ -69,6 +69,7 @@ def test_the_selector_study_finds_the_tables_that_its_script_writes(tmp_path):
         (tmp_path / path).touch()
     write_tables(tmp_path)
     rows = {task: f"{path},{row}" for path, tasks in clips.items() for task, row in tasks.items()}
+    rows = {task: row + ("," if row.endswith(",") else ",1") for task, row in rows.items()}  # fold
     assert {p.stem: p.read_text().splitlines()[1:] for p in tmp_path.glob("*.csv")} == {
         task: [row] for task, row in rows.items()
     }
