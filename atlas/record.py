@@ -99,6 +99,12 @@ def _doubts(corpus: Json, probes: Json, selection: Json) -> list[str]:
         return []
     validation, test = probes["validation"], probes["test"]
     doubts = _test_doubts(test, selection["selected_layer"])
+    constant, outcome = probes.get("constant_score"), selection["outcome"]  # the key is optional
+    if outcome and constant is not None and outcome["score_low"] <= constant:
+        doubts.append(
+            f"Always answering train's commonest class scores {constant:.2f} on test, and the "
+            "chosen layer is not clearly better. It may hold nothing of these labels."
+        )
     if (
         test
         and probes["settings"]["protocol"] == "holdout"

@@ -151,6 +151,15 @@ def test_a_class_with_one_clip_hands_the_choice_to_evidence(record):
     assert found["warnings"] == ["No test clip has the class 'c2'."]
 
 
+@pytest.mark.parametrize(("metric", "constant"), [("accuracy", "0.80"), ("macro_f1", "0.44")])
+def test_a_score_that_the_commonest_class_would_get_is_doubted(record, metric, constant):
+    # Nine in ten of train are class 1, and eight in ten of test: F1 is 0 and 8 / 9.
+    classes = (np.where(ROWS < 80, ROWS % 10, ROWS % 5) > 0).astype(int)
+    found = record([np.ones((160, 2), np.float32)] * 2, classes, metric=metric)
+    assert warned(found, f"commonest class scores {constant} on test")
+    assert not warned(record(planted_layers(classes, [0, 6]), classes, metric=metric), "commonest")
+
+
 def test_constant_layers_tie_and_gain_nothing(record):
     found = record([np.full((160, width), 0.1, np.float32) for width in (3, 5, 4)])
     assert (found["selected_layer"], found["gain"], found["as_good_layers"]) == (0, 0, [1, 2])

@@ -40,6 +40,7 @@ class Probes:
     unconverged: list[int]  # layers
     rounds: list[Round]
     predictions: list[list[int]]  # by layer, the class of each of `Design.tested`
+    constant_score: float | None = None  # on test, of always answering train's commonest class
 
 
 def fit_probe(vectors: NDArray, classes: NDArray, c: float) -> Pipeline:
@@ -149,16 +150,19 @@ def probe_layers(
     main, (tested, round_of) = plans[-1], design.tested()
     on_test, rows = predictions[round_of, :, tested].T, main.validation
     on_validation = classes[rows], predictions[-1][:, rows], units[rows]
+    scorer = Scorer(design, metric, resamples, seed)
+    commonest = np.array([np.bincount(classes[s.labelled("train")]).argmax() for s in splits])
     return Probes(
         validated_by=main.validated_by,
         folds=main.folds,
         enough_labels=main.enough_labels,
         validation=score_layers(*on_validation, metric, resamples, seed) if len(rows) else None,
-        test=Scorer(design, metric, resamples, seed).scores(on_test) if len(tested) else None,
+        test=scorer.scores(on_test) if len(tested) else None,
         unconverged=[layer for layer, (_, converged) in enumerate(results) if not converged],
         rounds=[
             Round(fold, p.enough_labels, plain_scores(n, p.validation), plain_scores(n, p.test))
             for n, (fold, p) in enumerate(zip(design.rounds, plans, strict=False))
         ],
         predictions=on_test.tolist(),
+        constant_score=scorer.scores(commonest[None, round_of]).scores[0] if len(tested) else None,
     )

@@ -55,7 +55,7 @@ def _basis(record: Json) -> str:
 
 def _picks(record: Json) -> str:
     picks = [
-        f"{name} {layer}{' (used)' if name == record['method'] else ''}"
+        f"{name}={layer}{' (used)' if name == record['method'] else ''}"
         for name, layer in record["selectors"].items()
         if layer is not None
     ]

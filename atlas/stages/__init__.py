@@ -7,7 +7,7 @@ VERSIONS = {
     "checkpoint": 1,
     "extract": 1,
     "geometry": 1,
-    "probes": 2,
+    "probes": 3,
     "selection": 2,
     "record": 2,
     "figure": 1,
