@@ -11,6 +11,7 @@ from atlas.errors import InputError
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac"}
     | {".aif", ".aiff", ".aifc", ".au", ".caf", ".sph", ".wma", ".wv", ".amr", ".webm", ".mka"}
+    | {".3gp", ".3gpp", ".3ga", ".m4b", ".mp2", ".ac3", ".ape", ".spx", ".bwf", ".rf64"}
 )
 LITTER_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN"})
 FOLD_FOLDER = re.compile(r"fold[ _-]?\d+", re.IGNORECASE)

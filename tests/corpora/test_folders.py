@@ -2,10 +2,11 @@ import os
 
 import pytest
 
+from atlas.audio import inspect_audio
 from atlas.corpora.discover import list_corpus
 from atlas.errors import InputError
 from tests.corpora.helpers import class_folders
-from tests.sounds import write_noises
+from tests.sounds import encode, tone, write_noises
 
 
 def listed(root):
@@ -21,6 +22,12 @@ def test_the_top_folder_is_the_label(tmp_path):
         "sea waves/a.wav": ("sea waves", ""),
         "loose.wav": ("", ""),
     }
+
+
+def test_a_phones_recording_is_found_beside_other_formats_and_loads(tmp_path):
+    encode(write_noises(tmp_path, ["a.wav"]) / "b.3gp", tone(seconds=1), codec="aac")
+    assert list(listed(tmp_path)) == ["a.wav", "b.3gp"]
+    assert inspect_audio(tmp_path / "b.3gp", None).seconds == pytest.approx(1, abs=0.1)
 
 
 def test_a_flat_folder_has_no_labels_and_litter_is_ignored(tmp_path):
