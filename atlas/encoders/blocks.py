@@ -15,21 +15,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from atlas.encoders.base import Frames
+from atlas.encoders.products import Affine
 
 Step = Callable[[Tensor], Tensor]
 LONG_WINDOW = 1000  # frames
-
-
-class Affine:
-    """Linear layers that share their input, as one matrix product in `dtype`."""
-
-    def __init__(self, dtype: torch.dtype, *layers: nn.Linear) -> None:
-        biases = [x.weight.new_zeros(x.out_features) if x.bias is None else x.bias for x in layers]
-        self.weight = torch.cat([layer.weight for layer in layers]).to(dtype)
-        self.bias = torch.cat(tuple(biases)).to(dtype)
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
 
 
 def in_place(activation: nn.Module) -> Step:

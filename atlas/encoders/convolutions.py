@@ -3,16 +3,26 @@
 The first convolution stays in float32, because rounding the waveform is what spoils bfloat16.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from atlas.encoders.blocks import in_place
+from atlas.encoders.products import Product
 
 # Output frames per tile on a processor. The first layer is 64 times longer than the output, and
 # a tile of it should stay near the cache.
-CPU_TILE = 256
+CPU_TILE = 64
+
+
+def tile_edges(frames: int) -> list[int]:
+    """Cut into whole tiles, then powers of two: oneDNN compiles a kernel for each new length."""
+    edges = list(range(0, frames + 1, CPU_TILE))
+    while rest := frames - edges[-1]:
+        edges.append(edges[-1] + 2 ** (rest.bit_length() - 1))
+    return edges
 
 
 class Convolution:
@@ -20,22 +30,16 @@ class Convolution:
 
     def __init__(self, layer: Any, dtype: torch.dtype) -> None:
         self.kernel, self.stride = layer.conv.kernel_size[0], layer.conv.stride[0]
-        # (kernel * inputs, outputs), to match rows of consecutive frames
-        self.weight = layer.conv.weight.permute(2, 1, 0).flatten(0, 1).contiguous().to(dtype)
-        self.bias = None if layer.conv.bias is None else layer.conv.bias.to(dtype)
+        # (outputs, kernel * inputs), to match rows of consecutive frames
+        self.weight = layer.conv.weight.mT.flatten(1).to(dtype)
+        self.bias = layer.conv.bias
+        self.affine = Product(self.weight, self.bias)
         self.norm = getattr(layer, "layer_norm", None)
         self.activation = in_place(layer.activation)
 
     def product(self, x: Tensor) -> Tensor:
-        """Multiply `stride` taps at a time: their rows do not overlap, so nothing is copied."""
-        count, channels = (len(x) - self.kernel) // self.stride + 1, x.shape[1]
-        step = self.stride * channels
-        out = None
-        for start, weight in enumerate(self.weight.split(step)):
-            rows = x[start * self.stride :].as_strided((count, len(weight)), (step, 1))
-            out = rows @ weight if out is None else out.addmm_(rows, weight)
-        assert out is not None
-        return out if self.bias is None else out.add_(self.bias)
+        width = x.shape[1]
+        return self.affine(x.flatten().unfold(0, self.kernel * width, self.stride * width))
 
     def finish(self, x: Tensor, dtype: torch.dtype) -> Tensor:
         if isinstance(self.norm, nn.LayerNorm):
@@ -63,14 +67,18 @@ class ConvolutionStack:
         patches = wave.unfold(0, self.first.kernel, self.first.stride)
         patches, weight, bias = self._first_layer(patches)
         frames = self.frame_count(len(wave))
-        tile = CPU_TILE if wave.is_cpu else frames
-        tiles = []
-        for start in range(0, frames, tile):
-            stop = (min(start + tile, frames) - 1) * self.hop + self.span
-            x = nn.functional.linear(patches[start * self.hop : stop], weight.T, bias)
+        edges = tile_edges(frames) if wave.is_cpu else [0, frames]
+        stops = [0, *((edge - 1) * self.hop + self.span for edge in edges[1:])]
+        tiles, shared = [], dict[Convolution, Tensor]()  # what a layer's next tile also reads
+        for start, stop in pairwise(stops):
+            x = nn.functional.linear(patches[start:stop], weight, bias)
             x = self.first.finish(x, self.dtype)
             for layer in self.rest:
-                x = layer.finish(layer.product(x), self.dtype)
+                if len(shared.get(layer, ())):
+                    x = torch.cat([shared[layer], x])
+                out = layer.product(x)
+                shared[layer] = x[len(out) * layer.stride :].clone()
+                x = layer.finish(out, self.dtype)
             tiles.append(x)
         return torch.cat(tiles).float()
 
@@ -84,7 +92,7 @@ class ConvolutionStack:
         if not isinstance(norm, nn.GroupNorm):
             return patches.contiguous(), self.first.weight, self.first.bias
         centred = patches.double() - patches.mean(dim=0, dtype=torch.float64)
-        weight = self.first.weight.double()
+        weight = self.first.weight.double().T
         variance = ((centred.T @ centred / len(centred)) @ weight * weight).sum(dim=0)
         weight = weight * norm.weight * torch.rsqrt(variance + norm.eps)
-        return centred.float(), weight.float(), norm.bias
+        return centred.float(), weight.T.float(), norm.bias

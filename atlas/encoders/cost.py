@@ -15,7 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from atlas.encoders.base import Encoder
 from atlas.encoders.extraction import BATCH_SECONDS, window_edges, work_seconds
-from atlas.encoders.hardware import exact_float32, inference
+from atlas.encoders.hardware import exact_float32, inference, prefers_onednn
 from atlas.errors import RunError
 from atlas.limits import MIN_SECONDS
 
@@ -105,17 +105,23 @@ def typical_windows(encoder: Encoder, clip_seconds: Sequence[float]) -> dict[int
 
 def count_operations(encoder: Encoder, batch: Sequence[Tensor]) -> list[int]:
     """Count matrix products, convolutions and attention up to each layer. A multiply-add is 2."""
-    # torch's counter has no formula for these two, and would take them as free.
+    # torch's counter has no formula for these, and would take them as free.
     missing = {
         torch.ops.aten.addmm_: _added_product,
         torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention,
     }
+    if prefers_onednn(encoder.device):
+        missing[torch.ops.mkldnn._linear_pointwise] = _packed_product
     with FlopCounterMode(display=False, custom_mapping=missing) as counter:
         return [counter.get_total_flops() for _ in encoder.layers(batch)]
 
 
 def _added_product(out: torch.Size, left: torch.Size, right: torch.Size, **_: Any) -> int:
     return 2 * left.numel() * right[1]
+
+
+def _packed_product(left: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
+    return 2 * left.numel() * weight[0]
 
 
 def _attention(*shapes: Any, **_: Any) -> int:

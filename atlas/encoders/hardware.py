@@ -38,6 +38,12 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.backends.mkldnn.is_available() and bool(able.get("avx512_bf16"))
 
 
+def prefers_onednn(device: torch.device) -> bool:
+    """Return whether this is a processor with AVX-512, the kind on which oneDNN was measured."""
+    avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return device.type == "cpu" and avx512 and torch.backends.mkldnn.is_available()
+
+
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if precision == "mixed" and has_bfloat16(device) else torch.float32
 

@@ -10,9 +10,10 @@ from torch.nn.utils import parametrize
 
 from atlas.audio import Wave
 from atlas.encoders.base import Encoder, Frames
-from atlas.encoders.blocks import Affine, Block, Step, in_place, run_blocks
+from atlas.encoders.blocks import Block, Step, in_place, run_blocks
 from atlas.encoders.convolutions import ConvolutionStack
 from atlas.encoders.loading import load_model, load_preprocessor
+from atlas.encoders.products import Affine
 
 WINDOW_SECONDS = 30
 

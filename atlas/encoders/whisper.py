@@ -11,8 +11,9 @@ from torch import Tensor
 
 from atlas.audio import Wave
 from atlas.encoders.base import Encoder, Frames
-from atlas.encoders.blocks import Affine, Block, in_place, run_blocks
+from atlas.encoders.blocks import Block, in_place, run_blocks
 from atlas.encoders.loading import load_model, load_preprocessor
+from atlas.encoders.products import Affine
 from atlas.errors import InputError, did_you_mean
 
 WINDOWS = ("padded", "trimmed")

@@ -116,7 +116,7 @@ def test_later_blocks_wait_until_they_are_asked_for(case):
     def products(last):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
             encode(case.exact, case.waves[:1], last_layer=last)
-        return sum(event.name == "aten::linear" for event in profile.events())
+        return sum("linear" in event.name for event in profile.events())
 
     assert products(0) < products(1) < products(None)
 

@@ -1,0 +1,38 @@
+"""Products with a fixed matrix, by the fastest kernel that the device has."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from atlas.encoders.hardware import prefers_onednn
+
+PACKED_ROWS = 2000  # the input that oneDNN lays a matrix out for; any other works too
+
+
+class Product:
+    """x @ weight.T + bias, in the dtype of `weight`, which is (outputs, inputs).
+
+    oneDNN's kernels are those that torch.compile uses. They keep the matrix in their own layout,
+    and on AMD processors they run float32 half as fast again as torch's default, MKL.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self.dtype, self.bias = weight.dtype, None if bias is None else bias.to(weight.dtype)
+        self.weight = weight.detach().contiguous()
+        if prefers_onednn(weight.device):
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, PACKED_ROWS)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = x.to(self.dtype)
+        if self.weight.is_mkldnn:
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        return F.linear(x, self.weight, self.bias)
+
+
+class Affine(Product):
+    """Linear layers that share their input, as one product in `dtype`."""
+
+    def __init__(self, dtype: torch.dtype, *layers: nn.Linear) -> None:
+        biases = [x.weight.new_zeros(x.out_features) if x.bias is None else x.bias for x in layers]
+        weight = torch.cat([layer.weight for layer in layers])
+        super().__init__(weight.to(dtype), torch.cat(tuple(biases)))

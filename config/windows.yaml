@@ -1,0 +1,17 @@
+# Whisper's two windows on the same 2,031 clips of CREMA-D. docs/reproduction.md has the results.
+#
+#   python -m benchmarks.tasks data
+#   audio-atlas run select --configfile config/windows.yaml
+
+output: results/windows
+cache: results/cache
+protocol: folds   # five folds of five actors, so that every clip is tested once
+
+encoders:
+  - whisper-small
+  - {name: whisper-small-trimmed, checkpoint: openai/whisper-small, whisper_window: trimmed}
+
+datasets:
+  - {path: data/crema-emotion.csv, max_seconds: 5, metric: macro_f1}
+  - {path: data/crema-speaker.csv, max_seconds: 5}
+  - {path: data/crema-sentence.csv, max_seconds: 5}
