@@ -1,7 +1,8 @@
 """Extraction beside this processor's matrix-product peak: python -m benchmarks.peak AUDIO
 
-The peak is the fastest of some large square products in extraction's own number format. They take
-turns, so that a drift in speed falls on both. Operations are counted as the cost analysis does.
+The peak is the fastest of some large square products in extraction's own number format, by torch's
+default kernel or by extraction's. They take turns with extraction, so that a drift in speed falls
+on both. Operations are counted as the cost analysis does.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from atlas.encoders.cost import count_operations
 from atlas.encoders.extraction import Source, extract
 from atlas.encoders.hardware import pick_dtype
 from atlas.encoders.presets import locate
+from atlas.encoders.products import Product
 from benchmarks.plain import MAX_SECONDS
 
 SIDE = 3072
@@ -38,10 +40,12 @@ def main() -> None:
     with torch.inference_mode():  # also the warm-up
         operations = count_operations(encoder, [encoder.prepare(wave) for wave in waves])[-1]
     square = torch.randn(SIDE, SIDE, dtype=dtype)
+    product = Product(square, None)
+    kernels = (lambda: square @ square), (lambda: product(square))
     print(f"{operations / len(waves) / 1e9:.0f} GFLOP a clip in {dtype}, without decoding")
     for _ in range(options.rounds):
         rate = operations / timeit(lambda: list(extract(encoder, sources)), number=1)
-        peak = 2 * SIDE**3 / min(repeat(lambda: square @ square, number=1, repeat=4))
+        peak = 2 * SIDE**3 / min(min(repeat(kernel, number=1, repeat=3)) for kernel in kernels)
         print(f"{rate / 1e9:.0f} GFLOP/s, {rate / peak:.0%} of the peak's {peak / 1e9:.0f}")
     with torch.profiler.profile() as profile:
         list(extract(encoder, sources))

@@ -1,10 +1,9 @@
-# Whisper's two windows on the same 2,031 clips of CREMA-D. docs/reproduction.md has the results.
-#
-#   python -m benchmarks.tasks data
-#   audio-atlas run select --configfile config/windows.yaml
+# Whisper's two windows on the same 2,031 clips of CREMA-D.
+# docs/reproduction.md has the commands and the results.
 
 output: results/windows
 cache: results/cache
+precision: float32
 protocol: folds   # five folds of five actors, so that every clip is tested once
 
 encoders:
