@@ -12,5 +12,7 @@ encoders:
 datasets:
   - {path: data/crema-emotion.csv, max_seconds: 5, metric: macro_f1}
 
+layers: [selected]
+
 judging:
   draws: 5   # under this protocol, each draw fits a probe at every layer and budget
