@@ -117,11 +117,20 @@ def test_without_labels_the_answer_is_a_proposal(record):
 
 
 @pytest.mark.parametrize(
-    ("family", "wide", "named"), [("whisper", 3, True), ("whisper", 1, False), ("clap", 3, False)]
+    ("source", "window", "wide", "named"),
+    [
+        ("openai/whisper-small", "trimmed", 3, True),
+        ("openai/whisper-small", "trimmed", 1, False),
+        ("openai/whisper-small", "padded", 3, False),
+        ("facebook/wav2vec2-base-960h", None, 3, True),
+        ("facebook/wav2vec2-large", None, 3, False),
+    ],
 )
-def test_a_proposal_names_a_third_of_the_depth_where_that_was_judged(record, family, wide, named):
+def test_a_proposal_names_a_third_of_the_depth_where_that_won(record, source, window, wide, named):
     layers = [x + 9 * (n != wide) for n, x in enumerate(planted_layers(CLASSES, [0]) * 4)]
-    text = summary(record(layers, np.full(160, -1)) | {"checkpoint": {"family": family}})
+    found = record(layers, np.full(160, -1))
+    found["settings"]["whisper_window"] = window
+    text = summary(found | {"checkpoint": {"source": source}})
     assert text.startswith(f"Proposal: read layer {wide} of 3.")
     assert ("'third' did better on average; here that is layer 1." in text) == named
 

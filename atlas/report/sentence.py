@@ -55,10 +55,16 @@ def summary(record: Json) -> str:
 
 
 def _third(record: Json) -> str:
-    """Name the layer that beat geometry in docs/selectors.md, for the families of that study."""
-    layer = record["selectors"]["third"]
-    studied = record["checkpoint"].get("family") in ("wav2vec2", "whisper")
-    if not studied or record["method"] != "geometry" or layer == record["selected_layer"]:
+    """Name the layer that beat geometry in docs/selectors.md, for the encoders of that study.
+
+    With Whisper's padded window it did not.
+    """
+    layer = record["selectors"].get("third")
+    studied = (
+        record["settings"]["whisper_window"] == "trimmed"
+        or record["checkpoint"].get("source") == "facebook/wav2vec2-base-960h"
+    )
+    if not studied or record["method"] != "geometry" or layer in (None, record["selected_layer"]):
         return ""
     return f"On other corpora, 'third' did better on average; here that is layer {layer}. "
 
