@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from atlas.encoders.base import Frames
+from atlas.encoders.hardware import has_amx
 from atlas.encoders.products import Affine
 
 Step = Callable[[Tensor], Tensor]
@@ -70,9 +71,10 @@ class Block:
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
     """All tensors are (windows, heads, frames, ...)."""
     long_bfloat16 = query.dtype == torch.bfloat16 and query.shape[2] >= LONG_WINDOW
-    if not (long_bfloat16 and query.is_cpu and bias is None):
+    if not (long_bfloat16 and query.is_cpu and bias is None) or has_amx():
         return F.scaled_dot_product_attention(query, key, value, attn_mask=bias)
     # Plain products go to oneDNN's bfloat16 kernels, and one head's scores fit in the cache.
+    # With AMX, torch's own attention is the faster.
     scaled = query * query.shape[3] ** -0.5
     heads = zip(scaled.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1), strict=True)
     return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads]).view(query.shape)

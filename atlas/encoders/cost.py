@@ -106,12 +106,13 @@ def typical_windows(encoder: Encoder, clip_seconds: Sequence[float]) -> dict[int
 def count_operations(encoder: Encoder, batch: Sequence[Tensor]) -> list[int]:
     """Count matrix products, convolutions and attention up to each layer. A multiply-add is 2."""
     # torch's counter has no formula for these, and would take them as free.
-    missing = {
+    missing: dict[Any, Callable[..., int]] = {
         torch.ops.aten.addmm_: _added_product,
         torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention,
     }
     if prefers_onednn(encoder.device):
         missing[torch.ops.mkldnn._linear_pointwise] = _packed_product
+        missing[torch.ops.mkldnn._convolution_pointwise] = _packed_convolution
     with FlopCounterMode(display=False, custom_mapping=missing) as counter:
         return [counter.get_total_flops() for _ in encoder.layers(batch)]
 
@@ -122,6 +123,10 @@ def _added_product(out: torch.Size, left: torch.Size, right: torch.Size, **_: An
 
 def _packed_product(left: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
     return 2 * left.numel() * weight[0]
+
+
+def _packed_convolution(x: torch.Size, weight: torch.Size, *_: Any, out_shape: torch.Size) -> int:
+    return 2 * out_shape.numel() * weight[1:].numel()
 
 
 def _attention(*shapes: Any, **_: Any) -> int:

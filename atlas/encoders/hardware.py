@@ -38,6 +38,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return torch.backends.mkldnn.is_available() and bool(able.get("avx512_bf16"))
 
 
+def has_amx() -> bool:
+    """Return whether the processor has Intel's matrix unit for bfloat16."""
+    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
+
+
 def prefers_onednn(device: torch.device) -> bool:
     """Return whether this is a processor with AVX-512, the kind on which oneDNN was measured."""
     avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"

@@ -6,7 +6,9 @@ from torch import Tensor, nn
 
 from atlas.encoders.hardware import prefers_onednn
 
-PACKED_ROWS = 2000  # the input that oneDNN lays a matrix out for; any other works too
+# The inputs that oneDNN lays weights out for. Any others work too.
+PACKED_ROWS = 2000
+PACKED_FRAMES = 250
 
 
 class Product:
@@ -36,3 +38,24 @@ class Affine(Product):
         biases = [x.weight.new_zeros(x.out_features) if x.bias is None else x.bias for x in layers]
         weight = torch.cat([layer.weight for layer in layers])
         super().__init__(weight.to(dtype), torch.cat(tuple(biases)))
+
+
+class PackedConvolution(nn.Module):
+    """A Conv1d whose weight is laid out for oneDNN once, where torch does it on every call.
+
+    It stays in float32. With AMX, torch 2.14's bfloat16 kernel gives wrong values, and no error,
+    for groups of fewer than 16 channels.
+    """
+
+    def __init__(self, layer: nn.Conv1d) -> None:
+        super().__init__()
+        self.bias = layer.bias
+        # oneDNN wants images, so time is the width of one row.
+        self.shape = (0, *layer.padding), (1, *layer.stride), (1, *layer.dilation), layer.groups
+        weight, size = layer.weight.detach()[:, :, None], (1, layer.in_channels, 1, PACKED_FRAMES)
+        self.weight = torch.ops.mkldnn._reorder_convolution_weight(weight, *self.shape, size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        row = x[:, :, None].contiguous(memory_format=torch.channels_last)
+        convolve = torch.ops.mkldnn._convolution_pointwise
+        return convolve(row, self.weight, self.bias, *self.shape, "none", [], "")[:, :, 0]

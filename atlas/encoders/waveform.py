@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from atlas.audio import Wave
 from atlas.encoders.base import Encoder, Frames
 from atlas.encoders.blocks import Block, Step, in_place, run_blocks
 from atlas.encoders.convolutions import ConvolutionStack
+from atlas.encoders.hardware import prefers_onednn
 from atlas.encoders.loading import load_model, load_preprocessor
-from atlas.encoders.products import Affine
+from atlas.encoders.products import Affine, PackedConvolution
 
 WINDOW_SECONDS = 30
 
@@ -33,10 +34,7 @@ class WaveformEncoder(Encoder):
         self.norm_first = has_final_norm(model)
         self.convolutions = ConvolutionStack(model.feature_extractor.conv_layers, dtype)
         self.projection = model.feature_projection
-        self.positions = encoder.pos_conv_embed
-        for module in list(self.positions.modules()):
-            if parametrize.is_parametrized(module):  # else weight norm is redone on every call
-                parametrize.remove_parametrizations(module, "weight")
+        self.positions = _positions(encoder.pos_conv_embed)
         self.norm = encoder.layer_norm
         self.blocks = [_block(layer, self.norm_first, dtype) for layer in encoder.layers]
         first = encoder.layers[0].attention if self.blocks else None  # a cut at layer 0 has none
@@ -78,6 +76,17 @@ def load_waveform(folder: Path) -> tuple[Any, Any]:
 
 def has_final_norm(model: Any) -> bool:
     return type(model.encoder).__name__.endswith("StableLayerNorm")
+
+
+def _positions(embedding: nn.Module) -> nn.Module:
+    """Return the positional embedding, with no work on its weights left for each call."""
+    for module in list(embedding.modules()):
+        if isinstance(layer := getattr(module, "conv", None), nn.Conv1d):
+            if parametrize.is_parametrized(layer):  # weight norm
+                parametrize.remove_parametrizations(layer, "weight")
+            if prefers_onednn(layer.weight.device):
+                module.conv = PackedConvolution(layer)
+    return embedding
 
 
 def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:

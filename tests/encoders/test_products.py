@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from atlas.encoders import products
+from atlas.encoders import blocks, products
 from atlas.encoders.convolutions import CPU_TILE, tile_edges
 from atlas.encoders.hardware import exact_float32, prefers_onednn
 
@@ -26,6 +26,30 @@ def test_either_kernel_gives_the_product_of_overlapping_rows(monkeypatch, packed
     assert product.weight.is_mkldnn == packed
     expected = x.double().numpy() @ weight.double().numpy().T + biased * bias.numpy()
     np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("frames", [1, 37, 600])
+@pytest.mark.parametrize("groups", [1, 4, 16])
+def test_the_packed_convolution_equals_torchs(frames, groups):
+    if not prefers_onednn(torch.device("cpu")):
+        pytest.skip("needs AVX-512")
+    torch.manual_seed(0)
+    layer = torch.nn.Conv1d(48, 48, 16, padding=8, groups=groups)
+    x = torch.randn(1, frames, 48).mT
+    with torch.inference_mode(), exact_float32():
+        found = products.PackedConvolution(layer)(x)
+        expected = layer.double()(x.double())
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("amx", [False, True])
+def test_attention_over_a_long_window_is_the_same_by_either_kernel(monkeypatch, amx):
+    monkeypatch.setattr(blocks, "has_amx", lambda: amx)
+    torch.manual_seed(0)
+    inputs = torch.randn(3, 2, 3, blocks.LONG_WINDOW, 8).bfloat16()
+    query, key, value = inputs.double()
+    expected = (query @ key.mT / 8**0.5).softmax(dim=3) @ value
+    np.testing.assert_allclose(blocks.attention(*inputs, None).double(), expected, atol=0.02)
 
 
 def test_tiles_cover_any_length_with_few_shapes():
