@@ -69,15 +69,15 @@ class ConvolutionStack:
         frames = self.frame_count(len(wave))
         edges = tile_edges(frames) if wave.is_cpu else [0, frames]
         stops = [0, *((edge - 1) * self.hop + self.span for edge in edges[1:])]
-        tiles, shared = [], dict[Convolution, Tensor]()  # what a layer's next tile also reads
+        tiles, last = [], dict[Convolution, Tensor]()  # each layer's input, from its last patch on
         for start, stop in pairwise(stops):
             x = nn.functional.linear(patches[start:stop], weight, bias)
             x = self.first.finish(x, self.dtype)
             for layer in self.rest:
-                if len(shared.get(layer, ())):
-                    x = torch.cat([shared[layer], x])
+                if layer in last:
+                    x = torch.cat([last[layer], x])[layer.stride :]
                 out = layer.product(x)
-                shared[layer] = x[len(out) * layer.stride :].clone()
+                last[layer] = x[(len(out) - 1) * layer.stride :].clone()
                 x = layer.finish(out, self.dtype)
             tiles.append(x)
         return torch.cat(tiles).float()
