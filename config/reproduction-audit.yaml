@@ -3,7 +3,7 @@
 
 output: results/reproduction-audit
 cache: results/cache
-precision: float32
+precision: mixed
 protocol: paper
 
 encoders:

@@ -3,7 +3,7 @@
 
 output: results/reproduction
 cache: results/cache
-precision: float32
+precision: mixed
 protocol: paper
 
 encoders:
