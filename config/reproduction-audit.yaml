@@ -1,4 +1,4 @@
-# An audit of Whisper on 2,031 clips of CREMA-D, by the papers' recipes.
+# An audit of wav2vec2 on all 7,442 clips of CREMA-D, by the papers' recipes.
 # docs/reproduction.md has the commands and the results.
 
 output: results/reproduction-audit
@@ -7,10 +7,10 @@ precision: mixed
 protocol: paper
 
 encoders:
-  - {name: whisper-small-trimmed, checkpoint: openai/whisper-small, whisper_window: trimmed}
+  - wav2vec2-base-960h
 
 datasets:
-  - {path: data/crema-emotion.csv, max_seconds: 5, metric: macro_f1}
+  - {name: crema-d, path: data/CREMA-D, max_seconds: 5, metric: macro_f1}
 
 layers: [selected]
 
