@@ -79,7 +79,7 @@ def has_final_norm(model: Any) -> bool:
 
 
 def _positions(embedding: nn.Module) -> nn.Module:
-    """Return the positional embedding, with no work on its weights left for each call."""
+    """Leave no work on the weights for each call. This is in place: the model cannot be saved."""
     for module in list(embedding.modules()):
         if isinstance(layer := getattr(module, "conv", None), nn.Conv1d):
             if parametrize.is_parametrized(layer):  # weight norm

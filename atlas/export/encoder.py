@@ -100,6 +100,10 @@ class CutEncoder:
         """Return each clip's class name."""
         return np.array(self.classes)[self.predict_proba(X).argmax(axis=1)]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the loaded encoder. Packed weights cannot be copied, so a copy loads anew."""
+        return {name: value for name, value in vars(self).items() if name != "_encoder"}
+
     def _sources(self, X: Any) -> Iterator[Source]:
         clips = [entry.path for entry in list_audio(X).entries] if is_path(X) else as_list(X, "X")
         crop = self.settings["max_seconds"]

@@ -1,5 +1,6 @@
 import re
 import shutil
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,12 @@ def test_arrays_give_what_files_give(exported, demo_audio):
     rate, samples = wavfile.read(file)
     cut = CutEncoder(exported, sample_rate=rate)
     np.testing.assert_allclose(cut.transform([samples]), cut.transform(file), atol=1e-6)
+
+
+def test_a_used_encoder_can_be_copied(exported, demo_audio):
+    cut, file = CutEncoder(exported), demo_audio / "rising/00.wav"
+    vector = cut.transform(file)
+    np.testing.assert_array_equal(deepcopy(cut).transform(file), vector)
 
 
 def test_the_arithmetic_is_the_runs_own(tiny_wav2vec2, demo_audio, tmp_path, monkeypatch):
