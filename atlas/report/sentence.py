@@ -55,7 +55,7 @@ def summary(record: Json) -> str:
 
 
 def _third(record: Json) -> str:
-    """Name the layer that beat geometry in docs/selectors.md, for the encoders of that study.
+    """Name the layer that beat geometry in docs/selectors.md, for encoders like that study's.
 
     With Whisper's padded window it did not.
     """

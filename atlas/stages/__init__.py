@@ -9,7 +9,7 @@ VERSIONS = {
     "geometry": 1,
     "probes": 3,
     "selection": 2,
-    "record": 2,
+    "record": 3,
     "figure": 1,
     "descriptors": 1,
     "baseline": 2,
