@@ -30,6 +30,11 @@ CORPORA = {
         r"AudioWAV/(?P<speaker>10[01]\d|102[0-5])_(?P<sentence>\w{3})_(?P<emotion>\w{3})_\w+\.wav",
         {"emotion": "speaker", "speaker": "sentence", "sentence": "speaker"},
     ),
+    "crema-all": Corpus(
+        "CREMA-D",
+        r"AudioWAV/(?P<speaker>\d{4})_\w{3}_(?P<emotion>\w{3})_\w+\.wav",
+        {"emotion": "speaker"},
+    ),
     "fsdd": Corpus(
         "FSDD",
         r"recordings/(?P<digit>\d)_(?P<speaker>[a-z]+)_\d+\.wav",
