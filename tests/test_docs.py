@@ -22,12 +22,19 @@ def test_links_lead_to_files_and_headings(page):
         assert (page.parent / file).is_file()
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
-            assert anchor in [text.lower().replace(" ", "-") for text in headings]
+            assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
 
 
 def test_the_presets_are_listed():
     text = (ROOT / "docs/encoders.md").read_text()
     assert dict(re.findall(r"`([\w-]+)` \| (\w+/[\w-]+)", text)) == PRESETS
+
+
+@pytest.mark.parametrize("name", ["", "-audit", "-folds"])
+def test_the_reproduction_has_valid_configs_for_its_commands(name):
+    file = f"config/reproduction{name}.yaml"
+    assert f"--configfile {file}" in (ROOT / "docs/reproduction.md").read_text()
+    assert read_config(ROOT / file)["datasets"][0]["metric"] == "macro_f1"
 
 
 def test_the_example_config_is_valid(tmp_path):
@@ -70,8 +77,11 @@ def test_the_selector_study_finds_the_tables_that_its_script_writes(tmp_path):
     write_tables(tmp_path)
     rows = {task: f"{path},{row}" for path, tasks in clips.items() for task, row in tasks.items()}
     rows = {task: row + ("," if row.endswith(",") else ",1") for task, row in rows.items()}  # fold
-    assert {p.stem: p.read_text().splitlines()[1:] for p in tmp_path.glob("*.csv")} == {
-        task: [row] for task, row in rows.items()
-    }
+    tables = {p.stem: p.read_text().splitlines()[1:] for p in tmp_path.glob("*.csv")}
+    assert tables.pop("crema-all-emotion") == [
+        "CREMA-D/AudioWAV/1025_IEO_SAD_X.wav,SAD,1025,1",
+        "CREMA-D/AudioWAV/1026_IEO_SAD_XX.wav,SAD,1026,2",
+    ]
+    assert tables == {task: [row] for task, row in rows.items()}
     study = read_config(ROOT / "config/selectors.yaml")
     assert {one["path"] for one in study["datasets"]} == {f"data/{task}.csv" for task in rows}
