@@ -82,7 +82,7 @@ def add(
     ] = None,
     whisper_window: Annotated[
         Literal["padded", "trimmed"] | None,
-        Option(help="padded is the default. trimmed is far faster, and moves the best layer."),
+        Option(help="padded is the default. trimmed is far faster, and can move the best layer."),
     ] = None,
     max_seconds: Annotated[
         float | None, Option(metavar="S", help="Read only the first S seconds of each clip.")

@@ -133,6 +133,6 @@ def _suggest_trimming(
     if padding > 0.5:
         reporter.note(
             f"{title}: {padding:.0%} of Whisper's frames are padding. --whisper-window trimmed "
-            "skips them and is far faster, but it is another function of the audio, and it moves "
-            "the best layer: on CREMA-D's emotions from layer 9 to 6."
+            "skips them and is far faster, but it is another function of the audio, and it can "
+            "move the best layer: on CREMA-D's emotions it peaked two layers earlier."
         )
