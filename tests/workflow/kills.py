@@ -48,3 +48,5 @@ def check_each_kill(words, results, expected, jobs, kills, seed, **options):
         check_resumed(words, results, expected, **options)
         shutil.rmtree(results)
         kept.rename(results)
+        if len(written_at(results, TIMINGS)) >= jobs - 3 * CORES:
+            shutil.rmtree(results)  # the next run could end before its kill, so it starts anew
