@@ -1,6 +1,7 @@
 """From a results folder to an export."""
 
 import os
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
@@ -23,8 +24,25 @@ from atlas.export.manifest import (
 from atlas.export.results import Run, open_run, shippable_warnings
 from atlas.files import Json, StrPath, absolute, publish
 from atlas.record import Record
+from atlas.results import Interval
+from atlas.tasks.head import Head
 
 SETTINGS = ("precision", "dtype", *OPTION_NAMES, "max_seconds", "seed", "c", "resamples")
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that an export takes from a run. It outlives the run's files, in a `LayerSelector`."""
+
+    record: Record
+    layer: int
+    named: bool  # whether the user gave the layer
+    width: int
+    readout: str
+    head: Head | None
+    scores: ExportScores | None
+    fitted_seconds: Interval | None
+    warnings: list[str]
 
 
 @advising("python")
@@ -42,11 +60,35 @@ def export_encoder(
     layer: the default is the record's selected layer.
     Returns the content of the export's export.json.
     """
-    folder = Path(absolute(output)).resolve()
-    check_replaceable(folder)
+    folder = destination(output)
     run = open_run(Path(absolute(results)), os.fspath(encoder), dataset)
+    return write_export(gather(run, layer), folder)
+
+
+def destination(output: StrPath) -> Path:
+    check_replaceable(folder := Path(absolute(output)).resolve())
+    return folder
+
+
+def gather(run: Run, layer: int | None = None) -> Contents:
     record, named = run.record, layer is not None
     layer = _check_layer(record.selected_layer if layer is None else layer, record)
+    head, scores = run.cell.task.exported(run, layer)
+    return Contents(
+        record=record,
+        layer=layer,
+        named=named,
+        width=run.cell.store.layer(layer).shape[1],
+        readout=run.cell.store.attrs["readout"],
+        head=head,
+        scores=scores,
+        fitted_seconds=run.cell.fitted_seconds(),
+        warnings=[*shippable_warnings(run), *_warnings(run, scores)],
+    )
+
+
+def write_export(contents: Contents, folder: Path) -> Json:
+    record, layer, named, head = contents.record, contents.layer, contents.named, contents.head
     checkpoint = record.checkpoint
     files = checkpoint.files("The record is of the earlier weights. Run select again first.")
     if checkpoint.adapter and adapter_hash(checkpoint.adapter) != checkpoint.adapter_sha256:
@@ -54,8 +96,6 @@ def export_encoder(
             f"The adapter {checkpoint.adapter} has changed since it was read. The record is of "
             "the earlier code. Run select again first."
         )
-    head, scores = run.cell.task.exported(run, layer)
-    warnings = [*shippable_warnings(run), *_warnings(run, scores)]
     made = record.settings.as_dict()
     settings = {key: made[key] for key in SETTINGS if key in made}
     local = Path(checkpoint.source).is_absolute()
@@ -80,23 +120,23 @@ def export_encoder(
             selected_layer=record.selected_layer,
             final_layer=record.final_layer,
             layer=layer,
-            width=run.cell.store.layer(layer).shape[1],
+            width=contents.width,
             method="named" if named else record.method,
             proposal=record.proposal and not named,
             checkpoint=ShippedCheckpoint(**shipped),
-            readout=run.cell.store.attrs["readout"],
+            readout=contents.readout,
             settings=ExportSettings(**settings),
             classes=[],
             characters=[],
             train_clips=record.splits["train"].labelled,
-            scores=scores,
-            warnings=warnings,
+            scores=contents.scores,
+            warnings=contents.warnings,
             model=model,
         )
         if record.agreement and record.agreement.trials:
             export = export.replace(agreement=record.agreement)
         if head:
-            export = export.replace(**head.outputs(), fitted_seconds=run.cell.fitted_seconds())
+            export = export.replace(**head.outputs(), fitted_seconds=contents.fitted_seconds)
             weights = export.checkpoint.as_json()
             head.save(draft, {"layer": layer, "checkpoint": weights, "settings": settings})
         (draft / CARD).write_text(render_card(export, head), "utf-8", errors="backslashreplace")
