@@ -1,4 +1,4 @@
-"""Every setting, with its type and default. config/config.yaml explains them."""
+"""Every setting. `python -m atlas.manual` writes config/config.yaml and the manual from these."""
 
 import re
 from collections.abc import Mapping
@@ -98,10 +98,22 @@ Text = Annotated[str, Field(min_length=1)]
 Weights = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=1, max_length=100)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Count = Annotated[int, Field(ge=1)]
-Steps = Annotated[int, Field(ge=0)]
-Expansion = Annotated[int, Field(ge=1, le=64)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Distinct = AfterValidator(_distinct)
+
+# The keys that every kind of dictionary has.
+Expansion = Annotated[
+    int, Field(ge=1, le=64, description="The features for each dimension of the layer.")
+]
+Active = Annotated[Count, Field(description="The active features, at most half the layer's width.")]
+FirstActive = Annotated[
+    Count, Field(description="k falls from this over the first half of training.")
+]
+Epochs = Annotated[Count, Field(description="The passes over the train vectors.")]
+Steps = Annotated[int, Field(ge=0, description="The fewest steps, except under protocol paper.")]
+BatchSize = Annotated[Count, Field(description="The vectors in one batch.")]
+LearningRate = Annotated[Rate, Field(description="The optimiser's learning rate.")]
+FirstSeed = Annotated[Seed, Field(description="Each of seeds is added to this.")]
 
 
 class Section(BaseModel):
@@ -123,12 +135,27 @@ class Section(BaseModel):
 
 
 class EncoderConfig(Section):
-    name: Name = ""
-    checkpoint: Text = ""
-    revision: Text | None = None
-    adapter: Text | None = None
-    trust_remote_code: bool = Field(default=False, strict=True)
-    whisper_window: Literal["padded", "trimmed"] = "padded"
+    name: Name = Field(
+        default="",
+        description="Its name in paths, by default the preset or the last part of the id.",
+    )
+    checkpoint: Text = Field(default="", description="A preset, a Hugging Face id or a folder.")
+    revision: Text | None = Field(
+        default=None, description="A branch, tag or commit on Hugging Face."
+    )
+    adapter: Text | None = Field(
+        default=None, description="Your own adapter, as FILE.py:CLASS or MODULE:CLASS."
+    )
+    trust_remote_code: bool = Field(
+        default=False,
+        strict=True,
+        description="Whether the model's own code may run. An id then needs a commit as its "
+        "revision.",
+    )
+    whisper_window: Literal["padded", "trimmed"] = Field(
+        default="padded",
+        description="Whether Whisper pads each clip to 30 s, or reads only the clip.",
+    )
 
     @model_validator(mode="after")
     def _fill(self) -> Self:
@@ -144,14 +171,36 @@ class EncoderConfig(Section):
 
 
 class DatasetConfig(Section):
-    name: Name = ""
-    path: Text
-    label: Text | None = None
-    target: Text | None = None
-    columns: dict[str, str] | None = None
-    task: TaskName | None = None
-    metric: MetricName | None = None
-    max_seconds: float | None = Field(default=None, ge=MIN_SECONDS, le=MAX_SECONDS)
+    name: Name = Field(
+        default="",
+        description="Its name in paths, by default the folder's name or the table's stem.",
+    )
+    path: Text = Field(description="A folder, or a table of clips.")
+    label: Text | None = Field(
+        default=None, description="The column of labels, if it is not called label."
+    )
+    target: Text | None = Field(
+        default=None,
+        description="The column for objective alignment, such as a phoneme or a speaker.",
+    )
+    columns: dict[str, str] | None = Field(
+        default=None,
+        description="Other headings for a table's roles, as in {path: file}. An empty heading "
+        "means no column.",
+    )
+    task: TaskName | None = Field(
+        default=None, description="The task, which is needed only if the data could mean several."
+    )
+    metric: MetricName | None = Field(
+        default=None,
+        description="The score of classes, by default accuracy, or macro_f1 for CREMA-D.",
+    )
+    max_seconds: float | None = Field(
+        default=None,
+        ge=MIN_SECONDS,
+        le=MAX_SECONDS,
+        description="How much of each clip is read, by default all of it or a known layout's crop.",
+    )
 
     @model_validator(mode="after")
     def _fill(self) -> Self:
@@ -162,51 +211,99 @@ class DatasetConfig(Section):
 
 
 class ExtractionConfig(Section):
-    batch_seconds: float | None = Field(default=None, gt=0)
-    shard_clips: Count = 20_000
+    batch_seconds: float | None = Field(
+        default=None,
+        gt=0,
+        description="The audio in one batch, by default 40 s on a processor and 240 s on a GPU.",
+    )
+    shard_clips: Count = Field(
+        default=20_000, description="More clips than this are encoded in shards, by separate jobs."
+    )
 
 
 class ProbeConfig(Section):
-    c: float = Field(default=1.0, gt=0)
-    folds: int = Field(default=5, ge=2, le=100)
+    c: float = Field(
+        default=1.0, gt=0, description="The inverse strength of the logistic regression's penalty."
+    )
+    folds: int = Field(
+        default=5,
+        ge=2,
+        le=100,
+        description="The folds of cross-validation, where there is no validation split.",
+    )
 
 
 class SelectionConfig(Section):
-    method: Method = "auto"
-    shots: int = Field(default=5, ge=1)
-    concentration_k: int = Field(default=10, ge=1)
+    method: Method = Field(default="auto", description="The selector that decides.")
+    shots: int = Field(
+        default=5,
+        ge=1,
+        description="The labels per class that few_shot, weighted and geometry_pool see.",
+    )
+    concentration_k: int = Field(
+        default=10, ge=1, description="The number of principal axes that concentration adds up."
+    )
 
 
 class BootstrapConfig(Section):
-    resamples: int = Field(default=2000, ge=100, le=100_000)
+    resamples: int = Field(
+        default=2000,
+        ge=100,
+        le=100_000,
+        description="The most times that a score is taken again for its interval.",
+    )
 
 
 class SimilarityConfig(Section):
-    max_clips: int = Field(default=2048, ge=4, le=16384)
+    max_clips: int = Field(
+        default=2048,
+        ge=4,
+        le=16384,
+        description="The train clips sampled for CKA. Memory grows with its square.",
+    )
 
 
 class SeparabilityConfig(Section):
-    ridge: float = Field(default=0.1, gt=0)
-    units: int = Field(default=8, ge=2)
+    ridge: float = Field(
+        default=0.1,
+        gt=0,
+        description="The Fisher signal's ridge, as a share of the layer's mean variance.",
+    )
+    units: int = Field(
+        default=8,
+        ge=2,
+        description="The k-means units that stand in for a dataset's target column.",
+    )
 
 
 class JudgingConfig(Section):
-    draws: int = Field(default=20, ge=1, le=1000)
+    draws: int = Field(
+        default=20,
+        ge=1,
+        le=1000,
+        description="How often labels are drawn for a selector, at each budget.",
+    )
 
 
 class PruningConfig(Section):
-    tolerances: Weights = [0.0, 0.005, 0.01, 0.02, 0.05]
-    cost_weights: Weights = [0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]
+    tolerances: Weights = Field(
+        default=[0.0, 0.005, 0.01, 0.02, 0.05],
+        description="The losses of score for which the earliest exit is found.",
+    )
+    cost_weights: Weights = Field(
+        default=[0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0],
+        description="The amounts of score that the whole encoder's cost may be worth.",
+    )
 
 
 class TranscoderConfig(Section):
     expansion: Expansion = 5
-    k: Count = 16
-    epochs: Count = 20
+    k: Active = 16
+    epochs: Epochs = 20
     min_steps: Steps = 300
-    batch_size: Count = 512
-    learning_rate: Rate = 9e-4
-    seed: Seed = 17
+    batch_size: BatchSize = 512
+    learning_rate: LearningRate = 9e-4
+    seed: FirstSeed = 17
 
     def recipe(self, protocol: str) -> Json:
         """The papers count epochs only, however few steps that makes."""
@@ -216,55 +313,96 @@ class TranscoderConfig(Section):
 
 class SaeConfig(TranscoderConfig):
     expansion: Expansion = 6
-    k: Count = 75
-    first_k: Count = 130
-    epochs: Count = 600
+    k: Active = 75
+    first_k: FirstActive = 130
+    epochs: Epochs = 600
     min_steps: Steps = 1800
-    batch_size: Count = 128
-    learning_rate: Rate = 1e-4
-    seed: Seed = 13
+    batch_size: BatchSize = 128
+    learning_rate: LearningRate = 1e-4
+    seed: FirstSeed = 13
 
 
 class FrameFeaturesConfig(TranscoderConfig):
-    max_clips: int = Field(default=2000, ge=10)
-    max_frames: int = Field(default=150_000, ge=1000)
+    max_clips: int = Field(
+        default=2000,
+        ge=10,
+        description="The most clips that are read, of which a fifth are held out.",
+    )
+    max_frames: int = Field(
+        default=150_000, ge=1000, description="The most frames that are read and held in memory."
+    )
     expansion: Expansion = 3
-    k: Count = 32
-    first_k: Count = 64
-    epochs: Count = 7
+    k: Active = 32
+    first_k: FirstActive = 64
+    epochs: Epochs = 7
     min_steps: Steps = 200
-    batch_size: Count = 1024
-    learning_rate: Rate = 3e-3
-    seed: Seed = 19
+    batch_size: BatchSize = 1024
+    learning_rate: LearningRate = 3e-3
+    seed: FirstSeed = 19
 
     def recipe(self, protocol: str) -> Json:
         return self.model_dump(exclude={"max_clips", "max_frames"})
 
 
 class AsrConfig(Section):
-    learning_rate: Rate = 3e-3
-    batch_frames: Count = 2000
-    patience: Count = 2
-    max_rounds: Count = 60
+    learning_rate: Rate = Field(default=3e-3, description="The head's first learning rate.")
+    batch_frames: Count = Field(default=2000, description="The frames in one batch.")
+    patience: Count = Field(
+        default=2,
+        description="The rounds without progress before the rate is cut. The second cut ends "
+        "training.",
+    )
+    max_rounds: Count = Field(
+        default=60, description="The most rounds. A round is an epoch, but 30 to 200 steps."
+    )
 
 
 class FeaturesConfig(Section):
-    min_support: int = Field(default=5, ge=1)
+    min_support: int = Field(
+        default=5,
+        ge=1,
+        description="The labelled train clips that a feature must fire on, for supported_ratio.",
+    )
 
 
 class AblationConfig(Section):
-    drop: float = Field(default=0.5, gt=0, le=1)
-    max_features: int = Field(default=512, ge=1, le=8192)
+    drop: float = Field(
+        default=0.5,
+        gt=0,
+        le=1,
+        description="The share of the recall that the minimum sufficient feature set removes.",
+    )
+    max_features: int = Field(
+        default=512, ge=1, le=8192, description="The largest set of features that is tried."
+    )
 
 
 class CorruptionsConfig(Section):
-    noise: Annotated[list[Annotated[float, Field(ge=-60, le=120)]], Distinct] = [20.0, 10.0, 0.0]
-    reverb: Annotated[list[Annotated[float, Field(ge=0.01, le=10)]], Distinct] = [0.3, 1.0]
-    low_pass: Annotated[list[Annotated[float, Field(ge=20, lt=8000)]], Distinct] = [4000.0, 1000.0]
-    clipping: Annotated[list[Annotated[float, Field(ge=0.001, le=1)]], Distinct] = [0.3, 0.05]
-    speed: Annotated[list[Annotated[float, Field(ge=0.5, le=2)]], Distinct] = [0.9, 1.1]
-    noise_folder: Text | None = None
-    sample: int = Field(default=40, ge=1)
+    noise: Annotated[list[Annotated[float, Field(ge=-60, le=120)]], Distinct] = Field(
+        default=[20.0, 10.0, 0.0], description="The ratios of signal to white noise, in dB."
+    )
+    reverb: Annotated[list[Annotated[float, Field(ge=0.01, le=10)]], Distinct] = Field(
+        default=[0.3, 1.0],
+        description="The reverberation times (RT60) of synthetic rooms, in seconds.",
+    )
+    low_pass: Annotated[list[Annotated[float, Field(ge=20, lt=8000)]], Distinct] = Field(
+        default=[4000.0, 1000.0], description="The cut-offs of a low-pass filter, in Hz."
+    )
+    clipping: Annotated[list[Annotated[float, Field(ge=0.001, le=1)]], Distinct] = Field(
+        default=[0.3, 0.05], description="The shares of a clip's peak at which it is clipped."
+    )
+    speed: Annotated[list[Annotated[float, Field(ge=0.5, le=2)]], Distinct] = Field(
+        default=[0.9, 1.1], description="The factors of speed, which move the pitch too."
+    )
+    noise_folder: Text | None = Field(
+        default=None,
+        description="Recordings of your own noise, which is added at the ratios in noise.",
+    )
+    sample: int = Field(
+        default=40,
+        ge=1,
+        description="The clips outside test that are corrupted too, for the drift terms of V.",
+    )
 
     @model_validator(mode="after")
     def _noise_has_levels(self) -> Self:
@@ -274,53 +412,140 @@ class CorruptionsConfig(Section):
 
 
 class SteeringConfig(Section):
-    strengths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], Distinct] = [0.5, 1.0, 2.0]
-    max_clips: int = Field(default=200, ge=1, le=10_000)
+    strengths: Annotated[list[Annotated[float, Field(gt=0, le=100)]], Distinct] = Field(
+        default=[0.5, 1.0, 2.0],
+        description="The multiples of the difference of two class means. 0 always runs.",
+    )
+    max_clips: int = Field(
+        default=200, ge=1, le=10_000, description="The most labelled test clips that take part."
+    )
 
 
 class RiskConfig(Section):
-    cost: float = Field(default=0.05, ge=0)
-    rank: float = Field(default=0.05, ge=0)
-    drift: float = Field(default=0.1, ge=0)
-    feature_drift: float = Field(default=0.1, ge=0)
-    retention: float = Field(default=0.05, ge=0)
+    cost: float = Field(
+        default=0.05, ge=0, description="The penalty for the share of the encoder's operations."
+    )
+    rank: float = Field(
+        default=0.05,
+        ge=0,
+        description="The penalty for the participation ratio over the layer's width.",
+    )
+    drift: float = Field(default=0.1, ge=0, description="The penalty for centred drift.")
+    feature_drift: float = Field(default=0.1, ge=0, description="The penalty for feature drift.")
+    retention: float = Field(
+        default=0.05, ge=0, description="The bonus for retaining the classical descriptors."
+    )
 
 
 class ReportConfig(Section):
-    audio_mb: float = Field(default=30.0, ge=0, le=500)
-    excerpt_seconds: float = Field(default=4.0, ge=0.1, le=60)
+    audio_mb: float = Field(
+        default=30.0,
+        ge=0,
+        le=500,
+        description="The megabytes of sounds and spectrograms. 0 leaves them out.",
+    )
+    excerpt_seconds: float = Field(
+        default=4.0,
+        ge=0.1,
+        le=60,
+        description="The length of an excerpt, which is a clip's loudest part.",
+    )
 
 
 class Config(Section):
-    output: Text = "results"
-    cache: Text | None = None
-    precision: Literal["mixed", "float32"] = "mixed"
-    protocol: Literal["holdout", "paper", "folds"] = "holdout"
-    seed: Seed = 0
-    seeds: Annotated[list[Seed], Distinct, Field(min_length=1)] = [0]
-    max_skipped: float = Field(default=0.1, ge=0, le=1)
-    test_fraction: float = Field(default=0.2, gt=0, lt=1)
-    encoders: list[EncoderConfig] = []
-    datasets: list[DatasetConfig] = []
-    layers: Literal["all"] | list[int | str] = ["selected", "final"]
-    extraction: ExtractionConfig = ExtractionConfig()
-    probe: ProbeConfig = ProbeConfig()
-    selection: SelectionConfig = SelectionConfig()
-    bootstrap: BootstrapConfig = BootstrapConfig()
-    similarity: SimilarityConfig = SimilarityConfig()
-    separability: SeparabilityConfig = SeparabilityConfig()
-    judging: JudgingConfig = JudgingConfig()
-    pruning: PruningConfig = PruningConfig()
-    asr: AsrConfig = AsrConfig()
-    sae: SaeConfig = SaeConfig()
-    transcoder: TranscoderConfig = TranscoderConfig()
-    frame_features: FrameFeaturesConfig = FrameFeaturesConfig()
-    features: FeaturesConfig = FeaturesConfig()
-    ablation: AblationConfig = AblationConfig()
-    corruptions: CorruptionsConfig = CorruptionsConfig()
-    steering: SteeringConfig = SteeringConfig()
-    risk: RiskConfig = RiskConfig()
-    report: ReportConfig = ReportConfig()
+    output: Text = Field(default="results", description="The results folder.")
+    cache: Text | None = Field(
+        default=None,
+        description="The folder of cached vectors, by default OUTPUT/cache. Runs may share one.",
+    )
+    precision: Literal["mixed", "float32"] = Field(
+        default="mixed",
+        description="mixed uses bfloat16 where the hardware has it, and float32 is exact.",
+    )
+    protocol: Literal["holdout", "paper", "folds"] = Field(
+        default="holdout",
+        description="Which clips choose the layer, and which score it. paper flatters the result.",
+    )
+    seed: Seed = Field(
+        default=0, description="The seed of splits, folds, draws, corruptions and controls."
+    )
+    seeds: Annotated[list[Seed], Distinct, Field(min_length=1)] = Field(
+        default=[0],
+        description="Each trains every SAE, transcoder and CTC head anew, to show their spread.",
+    )
+    max_skipped: float = Field(
+        default=0.1,
+        ge=0,
+        le=1,
+        description="A run stops if a larger share of a dataset's clips cannot be read.",
+    )
+    test_fraction: float = Field(
+        default=0.2,
+        gt=0,
+        lt=1,
+        description="The share that is held out where a dataset has no split of its own.",
+    )
+    encoders: list[EncoderConfig] = Field(
+        default=[], description="The encoders. Each is a checkpoint, or a mapping of keys."
+    )
+    datasets: list[DatasetConfig] = Field(
+        default=[], description="The datasets. Each is a path, or a mapping of keys."
+    )
+    layers: Literal["all"] | list[int | str] = Field(
+        default=["selected", "final"],
+        description="Where SAEs, ablation, steering and extra CTC heads run: all, or a list of "
+        "numbers and of selected, geometry, middle and final.",
+    )
+    extraction: ExtractionConfig = Field(
+        default=ExtractionConfig(), description="How clips go through an encoder."
+    )
+    probe: ProbeConfig = Field(
+        default=ProbeConfig(), description="The probes that score each layer."
+    )
+    selection: SelectionConfig = Field(
+        default=SelectionConfig(), description="How the layer is chosen."
+    )
+    bootstrap: BootstrapConfig = Field(default=BootstrapConfig(), description="The 95% intervals.")
+    similarity: SimilarityConfig = Field(
+        default=SimilarityConfig(), description="The audit's comparison of layers."
+    )
+    separability: SeparabilityConfig = Field(
+        default=SeparabilityConfig(),
+        description="The audit's Fisher signal and objective alignment.",
+    )
+    judging: JudgingConfig = Field(
+        default=JudgingConfig(), description="The audit's judging of the selectors."
+    )
+    pruning: PruningConfig = Field(default=PruningConfig(), description="The audit's early exits.")
+    asr: AsrConfig = Field(default=AsrConfig(), description="The CTC heads of speech recognition.")
+    sae: SaeConfig = Field(
+        default=SaeConfig(), description="The audit's sparse autoencoders of clips."
+    )
+    transcoder: TranscoderConfig = Field(
+        default=TranscoderConfig(), description="The audit's transcoders."
+    )
+    frame_features: FrameFeaturesConfig = Field(
+        default=FrameFeaturesConfig(),
+        description="The audit's sparse autoencoder of the selected layer's frames.",
+    )
+    features: FeaturesConfig = Field(
+        default=FeaturesConfig(), description="The audit's monosemantic features."
+    )
+    ablation: AblationConfig = Field(
+        default=AblationConfig(), description="The audit's removal of features."
+    )
+    corruptions: CorruptionsConfig = Field(
+        default=CorruptionsConfig(),
+        description="The audit's corruptions. An empty list leaves one out.",
+    )
+    steering: SteeringConfig = Field(
+        default=SteeringConfig(), description="The audit's steering from one class to another."
+    )
+    risk: RiskConfig = Field(
+        default=RiskConfig(),
+        description="The weights of the risk-aware utility V, in units of score.",
+    )
+    report: ReportConfig = Field(default=ReportConfig(), description="The report's sounds.")
 
     @field_validator("encoders", "datasets", mode="before")
     @classmethod

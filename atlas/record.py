@@ -1,6 +1,6 @@
 """The decision record: which layer to read, what that gains, and how sure it is.
 
-docs/formats.md explains each key. A task may extend the record with keys of its own.
+A task may extend the record with keys of its own.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,57 +10,68 @@ from pydantic import Field
 
 from atlas.audit_record import Audit
 from atlas.encoders.agreement import Agreement
-from atlas.results import Interval, Model, ProbeSettings, Result, StoredCheckpoint, Warned
+from atlas.results import (
+    GEOMETRY,
+    INTERVAL,
+    Interval,
+    Model,
+    ProbeSettings,
+    Result,
+    StoredCheckpoint,
+    Warned,
+)
 
 ENOUGH_TO_COMPARE = 10  # validation clips
 WITHOUT_LABELS = ("geometry", "concentration", "third", "middle", "final")  # selectors
 
 
 class ClipCounts(Model):
-    used: int
-    skipped: int
+    used: int = Field(description="How many were used.")
+    skipped: int = Field(description="How many could not be read.")
 
 
 class SplitCounts(Model):
-    clips: int
-    labelled: int
+    clips: int = Field(description="How many it has.")
+    labelled: int = Field(description="How many have a label.")
 
 
 class Fold(Model):
-    fold: str
-    selected_layer: int
-    score: float
-    final_score: float
+    fold: str = Field(description="The fold that was tested.")
+    selected_layer: int = Field(description="The layer that the other folds chose.")
+    score: float = Field(description="That layer's score.")
+    final_score: float = Field(description="The final layer's score.")
 
 
 class Confound(Model):
     """What one plain fact about the clips scores on test, or all of them `together`."""
 
-    name: str
-    score: float
-    interval: Interval
-    chance: float
+    name: str = Field(description="It is length, level, sample rate, codec or together.")
+    score: float = Field(description="Its test score.")
+    interval: Interval = Field(description="The score's 95% interval.")
+    chance: float = Field(description="The score by chance.")
 
 
 class Finding(Model):
     """A conclusion of an audit. Its text has the figure, the control and what to do."""
 
-    name: str  # of the function in atlas/conclusions.py that drew it
-    text: str
-    across: bool = False  # whether it compares cells. A cell's own pages leave those out.
+    name: str = Field(description="The kind of finding.")
+    text: str = Field(description="The figure, its control and what to do.")
+    across: bool = Field(default=False, description="Whether it compares encoders.")
 
 
 class Layer(Model):
-    layer: int
-    participation_ratio: float
-    isotropy: float
-    concentration: float
-    geometry_score: float
-    evidence: float | None
-    validation_score: float | None
-    validation_interval: Interval | None
-    test_score: float | None
-    test_interval: Interval | None
+    layer: int = Field(description="The layer's number.")
+    participation_ratio: float = Field(description=GEOMETRY)
+    isotropy: float = Field(description=GEOMETRY)
+    concentration: float = Field(description=GEOMETRY)
+    geometry_score: float = Field(description=GEOMETRY)
+    evidence: float | None = Field(
+        description="How likely train's labels are under a linear model."
+    )
+    validation_score: float | None = Field(description="The score that compares layers.")
+    validation_interval: Interval | None = Field(description=INTERVAL)
+    test_score: float | None = Field(description="The score on test.")
+    test_interval: Interval | None = Field(description=INTERVAL)
 
     def figures(self) -> dict[str, str]:
         """Return the cells of the terminal's table that have a value, by heading."""
@@ -77,43 +88,61 @@ class Layer(Model):
 
 
 class RecordSettings(ProbeSettings):
-    method: str  # the one that was asked for
+    method: str = Field(description="The selector that was asked for.")
 
 
 class Record(Result, Warned):
     """Which layer of one encoder to read for one dataset."""
 
-    summary: str
-    findings: list[Finding] = Field(default_factory=list)  # the most important first
-    encoder: str
-    dataset: str
-    task: str
-    metric: str
-    higher_is_better: bool
-    selected_layer: int
-    final_layer: int
-    method: str
-    proposal: bool
-    protocol: str
-    score: float | None
-    score_interval: Interval | None
-    gain: float | None
-    gain_interval: Interval | None
-    folds: list[Fold] | None
-    as_good_layers: list[int] | None
-    better_layers: list[int] | None
-    validated_by: str | None
-    clips: ClipCounts
-    splits: dict[str, SplitCounts]
-    scored_clips: int
-    baseline_score: float | None = None  # of the trivial baseline, where the task reports it
-    confounds: list[Confound] = Field(default_factory=list)
-    selectors: dict[str, int | None]
-    layers: Sequence[Layer]
-    checkpoint: StoredCheckpoint
-    settings: RecordSettings
-    agreement: Agreement | None = None  # of the encoder with plain transformers
-    audit: Audit | None
+    summary: str = Field(description="The answer in words, and then the gravest warning.")
+    findings: list[Finding] = Field(
+        default_factory=list, description="An audit's conclusions, with the most important first."
+    )
+    encoder: str = Field(description="The encoder's name.")
+    dataset: str = Field(description="The dataset's name.")
+    task: str = Field(description="What the layer was chosen for.")
+    metric: str = Field(description="The kind of score, such as accuracy.")
+    higher_is_better: bool = Field(description="It is false for an error rate.")
+    selected_layer: int = Field(description="The layer to read.")
+    final_layer: int = Field(description="The last layer.")
+    method: str = Field(description="The selector that chose.")
+    proposal: bool = Field(description="Whether the choice was made without labels.")
+    protocol: str = Field(description="The protocol that was used.")
+    score: float | None = Field(description="The selected layer's test score.")
+    score_interval: Interval | None = Field(description=INTERVAL)
+    gain: float | None = Field(
+        description="The selected layer's advantage over the final layer on test."
+    )
+    gain_interval: Interval | None = Field(description=INTERVAL)
+    folds: list[Fold] | None = Field(description="Each fold's result, under the protocol folds.")
+    as_good_layers: list[int] | None = Field(
+        description="The other layers that are as good within the noise, on validation."
+    )
+    better_layers: list[int] | None = Field(
+        description="The layers that are better beyond the noise, on validation."
+    )
+    validated_by: str | None = Field(
+        description="It is validation split, cross-validation, held-out clips or null."
+    )
+    clips: ClipCounts = Field(description="The counts of clips.")
+    splits: dict[str, SplitCounts] = Field(description="The counts of clips in each split.")
+    scored_clips: int = Field(description="How many clips the score rests on.")
+    baseline_score: float | None = Field(
+        default=None, description="The test score of the task's baseline, where it reports one."
+    )
+    confounds: list[Confound] = Field(
+        default_factory=list, description="What plain facts about the clips score with no encoder."
+    )
+    selectors: dict[str, int | None] = Field(description="Each selector's pick.")
+    layers: Sequence[Layer] = Field(description="The figures of each layer.")
+    checkpoint: StoredCheckpoint = Field(description="The weights that ran.")
+    settings: RecordSettings = Field(
+        description="The settings that applied, with any whisper_window."
+    )
+    agreement: Agreement | None = Field(
+        default=None, description="The comparison of the encoder with plain transformers."
+    )
+    audit: Audit | None = Field(description="An audit's figures, or null before one.")
 
     BASELINE: ClassVar[str] = "trivial baseline"  # what plots call `baseline_score`
 

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from atlas.report.study import CellResults
 
 Interval = list[float]  # the two ends of a 95% interval
+# Descriptions that several keys of the record share. The manual lists such keys together.
+INTERVAL = "The 95% interval of the figure of that name."
+GEOMETRY = "A measure of the geometry of train's vectors."
 StoredCheckpoint = Annotated[Checkpoint, PlainSerializer(Checkpoint.as_json)]
 
 
@@ -51,8 +54,12 @@ class Model(BaseModel, frozen=True):
 class Result(Model):
     """The content of one JSON file. Writing it fills in these two fields."""
 
-    format_version: int = FORMAT_VERSION
-    versions: dict[str, str] = Field(default_factory=dict)
+    format_version: int = Field(
+        default=FORMAT_VERSION, description="The version of the file's format."
+    )
+    versions: dict[str, str] = Field(
+        default_factory=dict, description="The versions of the libraries that wrote it."
+    )
 
     @classmethod
     def read(cls, path: StrPath) -> Self:
@@ -65,15 +72,19 @@ class Result(Model):
 class Raised(Model):
     """The check that gave a warning. docs/checks.md lists them."""
 
-    name: str
-    gravity: Gravity
+    name: str = Field(description="The check's name.")
+    gravity: Gravity = Field(description="How serious it is.")
 
 
 class Warned(Model):
     """The gravest warning comes first. `checks` has an entry for each, or is absent."""
 
-    warnings: list[str]
-    checks: list[Raised] = Field(default_factory=list)
+    warnings: list[str] = Field(
+        description="The reasons to doubt the figures, with the gravest first."
+    )
+    checks: list[Raised] = Field(
+        default_factory=list, description="The check that gave each warning."
+    )
 
     @staticmethod
     def of(warnings: Iterable[str]) -> Json:
@@ -98,10 +109,10 @@ class Settings(Model):
 
     model_config = ConfigDict(extra="allow")
 
-    precision: str
-    dtype: str
-    max_seconds: float | None
-    seed: int
+    precision: str = Field(description="The precision that was asked for.")
+    dtype: str = Field(description="The number format that ran.")
+    max_seconds: float | None = Field(description="The crop of each clip, if any.")
+    seed: int = Field(description="The seed of the splits and draws.")
 
     @property
     def options(self) -> Options:
@@ -109,10 +120,10 @@ class Settings(Model):
 
 
 class ProbeSettings(Settings):
-    protocol: str  # the one that applied
-    c: float
-    folds: int
-    resamples: int
+    protocol: str = Field(description="The protocol that applied.")
+    c: float = Field(description="The inverse strength of the probe's penalty.")
+    folds: int = Field(description="The folds of cross-validation.")
+    resamples: int = Field(description="The most times that a score was taken again.")
 
 
 class Made(Model):

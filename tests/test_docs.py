@@ -3,9 +3,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from pydantic import create_model
 
-from atlas.config import read_config
+from atlas.config import Config, read_config
 from atlas.encoders.presets import PRESETS
+from atlas.manual import generated
 from benchmarks.tasks import write_tables
 
 ROOT = Path(__file__).parents[1]
@@ -23,6 +25,21 @@ def test_links_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_generated_lists_are_current_and_describe_everything():
+    stale = [file for file, text in generated(ROOT).items() if file.read_text("utf-8") != text]
+    assert stale == [], "Run: python -m atlas.manual"
+
+
+def test_a_key_without_a_description_is_refused(monkeypatch):
+    monkeypatch.setattr("atlas.manual.Config", create_model("More", __base__=Config, new=(int, 1)))
+    with pytest.raises(ValueError, match="new has no description"):
+        generated(ROOT)
+
+
+def test_the_commented_config_holds_every_key_at_its_default():
+    assert read_config(ROOT / "config/config.yaml") == Config().model_dump()
 
 
 def test_the_presets_are_listed():

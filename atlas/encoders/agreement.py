@@ -3,7 +3,7 @@
 from statistics import median
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from atlas.files import Json
 
@@ -19,11 +19,13 @@ class Way(NamedTuple):
 class Trial(BaseModel, frozen=True):
     """One way to run an encoder, beside plain transformers in float32."""
 
-    path: Path
-    dtype: str
-    bounds: list[float]  # on the largest distance, and on their median
-    distances: list[float] = []  # by layer
-    failure: str | None = None  # why there are none
+    path: Path = Field(description="The code that was tried.")
+    dtype: str = Field(description="Its number format.")
+    bounds: list[float] = Field(description="The limits on the largest and the median distance.")
+    distances: list[float] = Field(
+        default=[], description="The distance from plain transformers at each layer."
+    )
+    failure: str | None = Field(default=None, description="Why there are no distances.")
 
     @property
     def passed(self) -> bool:
@@ -46,14 +48,14 @@ class Trial(BaseModel, frozen=True):
 class Agreement(BaseModel, frozen=True):
     """How the encoder ran, and the comparison with plain transformers that decided so."""
 
-    path: Path
-    dtype: str
-    hardware: str
-    key: str  # the fingerprint of the weights, options, hardware, dtype and libraries
-    clips: int = 0  # of the user's that were compared
-    trials: list[Trial] = []  # in order. All but the last disagreed, and that may have too.
-    unchecked: str | None = None  # why nothing was compared
-    reference_failed: bool = False
+    path: Path = Field(description="The code that ran.")
+    dtype: str = Field(description="Its number format.")
+    hardware: str = Field(description="The device that ran it.")
+    key: str = Field(description="The fingerprint of the weights, options, hardware and libraries.")
+    clips: int = Field(default=0, description="How many of your clips were compared.")
+    trials: list[Trial] = Field(default=[], description="The ways that were tried, in order.")
+    unchecked: str | None = Field(default=None, description="Why nothing was compared.")
+    reference_failed: bool = Field(default=False, description="Whether plain transformers failed.")
 
     @property
     def way(self) -> Way:

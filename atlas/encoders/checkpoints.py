@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
 
 from atlas.encoders.adapters import (
     adapter_hash,
@@ -49,12 +51,13 @@ MERGE = (
 
 @dataclass(frozen=True)
 class Checkpoint:
-    source: str  # a Hugging Face id or an absolute path
-    revision: str | None  # the commit, for a Hugging Face id
-    family: str  # the model_type of its config.json, and then OWN_CODE if that runs
-    sha256: str  # of the config, the preprocessor's config, the weights and its own code
-    adapter: str | None = None  # the user's own, as /FILE.py:Class or package.module:Class
-    adapter_sha256: str | None = None  # of its source
+    source: Annotated[str, Field(description="A Hugging Face id or an absolute path.")]
+    revision: Annotated[str | None, Field(description="The commit, for a Hugging Face id.")]
+    # OWN_CODE follows it if that runs.
+    family: Annotated[str, Field(description="The model_type of its config.json.")]
+    sha256: Annotated[str, Field(description="The fingerprint of its configs, weights and code.")]
+    adapter: Annotated[str | None, Field(description="Your own adapter, if any.")] = None
+    adapter_sha256: Annotated[str | None, Field(description="The hash of its source.")] = None
 
     @property
     def identity(self) -> str:

@@ -1,4 +1,7 @@
-"""The terms of the report. A page explains each one under the chart or section that uses it."""
+"""Every term, defined once. `python -m atlas.manual` writes docs/glossary.md from these.
+
+A page of the report explains each of TERMS under the chart or section that uses it.
+"""
 
 import re
 from dataclasses import dataclass
@@ -162,4 +165,90 @@ TERMS = [
         "axes in use and its drift, plus a bonus for the descriptors that it retains.",
         r"(?<= )V\b|^V(?= )",
     ),
+]
+
+# The manual needs these too. They are too common to explain wherever a page uses them.
+BASICS = [
+    Term("adapter", "A Python class that tells audio-atlas how to run one kind of encoder."),
+    Term("annotation", "A start, an end and a label that someone has marked in a recording."),
+    Term("audit", "The analyses that say what a chosen layer holds, and what breaks it."),
+    Term("background", "Audio that holds no event."),
+    Term(
+        "baseline", "What a simple rival scores, such as a constant answer or a plain spectrogram."
+    ),
+    Term(
+        "bfloat16",
+        "A number format with half the bits of float32, which is faster on some hardware.",
+    ),
+    Term("block", "One of the repeated steps of an encoder, such as a transformer layer."),
+    Term(
+        "cache", "The folder that keeps vectors, so that a clip goes through an encoder only once."
+    ),
+    Term("cell", "One encoder on one dataset. All the cells of a results folder are its grid."),
+    Term("check", "A named test for a reason to doubt a result. It gives a warning."),
+    Term("checkpoint", "The files of an encoder's weights and settings."),
+    Term("clip", "A piece of audio that gets one vector: a whole file, or a span of one."),
+    Term(
+        "confound", "A plain fact about a clip, such as its length, that may give its label away."
+    ),
+    Term("control", "The same measure with nothing to find, such as under shuffled labels."),
+    Term(
+        "corpus",
+        "Your audio with its labels. A dataset is a corpus under a name, with its settings.",
+    ),
+    Term("crop", "The first seconds of a clip, where only those are read."),
+    Term(
+        "CTC",
+        "Connectionist temporal classification: a way to learn text from untimed transcripts.",
+    ),
+    Term("depth", "The number of an encoder's last layer. In tables, a layer's number over that."),
+    Term(
+        "encoder",
+        "A trained network that turns audio into numbers. It is frozen: we never train it.",
+    ),
+    Term("event", "A sound of some class, from one time to another in a recording."),
+    Term("export", "A folder with an encoder cut at one layer, its head and a model card."),
+    Term("extraction", "Running an encoder on clips, and storing each layer's vectors."),
+    Term("family", "Encoders of one architecture. A tuned family has faster code of our own."),
+    Term(
+        "feature", "One learned direction of an SAE. It fires where its activation is above zero."
+    ),
+    Term("fold", "One of several parts of a corpus that are held out in turn."),
+    Term("frame", "A layer's output for one moment of audio, usually every 20 ms."),
+    Term("gain", "A layer's advantage over the final layer, on the same test clips."),
+    Term("group", "Clips that must stay in one split, such as those of one speaker or recording."),
+    Term("held out", "Not used for fitting. Validation and test clips are held out."),
+    Term(
+        "interval",
+        "A range that holds the true figure in 95% of test sets. A paired interval is that of a "
+        "difference on the same clips.",
+    ),
+    Term(
+        "layer",
+        "The output of one block. Layer 0 is the first block's input, and the final layer is the "
+        "last block's output.",
+    ),
+    Term("layout", "The way in which a published corpus arranges its files."),
+    Term("model card", "An export's README, with its scores, its warnings and code that runs it."),
+    Term("preset", "A short name for a checkpoint, such as whisper-tiny."),
+    Term("profile", "A folder of Snakemake settings that says where jobs run."),
+    Term("protocol", "The rule for which clips choose a layer, and which score it."),
+    Term(
+        "record",
+        "The JSON file that says which layer to read, what that gains, and how sure it is.",
+    ),
+    Term("retention", "How well a layer's vectors predict a family of classical descriptors."),
+    Term("rule", "One kind of job in the workflow, which Snakemake plans and runs."),
+    Term("shard", "A share of a large extraction, which one job does."),
+    Term("span", "The part of a file from a start to an end, in seconds."),
+    Term(
+        "split",
+        "One of three parts of a corpus. Train fits the heads, validation compares the layers, "
+        "and test gives the score that is reported.",
+    ),
+    Term("store", "A folder of arrays in the zarr format, such as every clip's vectors."),
+    Term("task", "What a layer is chosen for: classify, tag, regress, detect or transcribe."),
+    Term("vector", "The mean of a clip's frames at one layer. Its length is the layer's width."),
+    Term("WER", "Word error rate: edits per word of the reference."),
+    Term("window", "The most audio that an encoder takes at once, which is usually 30 s."),
 ]

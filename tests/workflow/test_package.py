@@ -1,12 +1,9 @@
 import os
-import re
 import subprocess
 
 import pytest
-import yaml
 
 import atlas
-from atlas.config import Config, DatasetConfig, EncoderConfig
 from tests.workflow.programs import REPOSITORY, call
 from tests.workflow.results import contents, differences
 
@@ -53,13 +50,6 @@ def test_a_wheel_and_a_git_url_install_the_same_working_command(
     assert differences(contents(tmp_path / "out"), contents(finished)) == []
     log = (tmp_path / "out/logs/snakemake.log").read_text()
     assert all(str(at / "atlas/workflow/files/Snakefile") in log for at in (wheel, site))
-
-
-def test_the_commented_config_holds_every_key_at_its_default():
-    text = (REPOSITORY / "config/config.yaml").read_text()
-    assert yaml.safe_load(text) == Config().model_dump()
-    shown = set(re.findall(r"^#  [ -]+(\w+):", text, re.MULTILINE))
-    assert shown == {*EncoderConfig.model_fields, *DatasetConfig.model_fields}
 
 
 def test_every_public_name_imports():

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from pydantic import Field
+
 from atlas import sentence
 from atlas.analyses.scores import Scores
 from atlas.checks import counted
@@ -10,7 +12,7 @@ from atlas.checks.events import no_better_than_spectrogram
 from atlas.files import Json
 from atlas.record import ENOUGH_TO_COMPARE, Layer, Record, rivals
 from atlas.report.rows import Table, figure
-from atlas.results import HeadScores, Interval, Model, Warned
+from atlas.results import INTERVAL, HeadScores, Interval, Model, Warned
 
 BACKGROUND = "All of an annotated recording outside its events counts as background."
 MATCHING = (
@@ -22,14 +24,14 @@ MATCHING = (
 class ClassRow(Model):
     """One class of one head: its events on test, and the settings that validation chose."""
 
-    label: str
-    annotated: int
-    found: int
-    matched: int
-    frame_ap: float | None
-    smoothing_seconds: float
-    threshold: float
-    shortest_seconds: float
+    label: str = Field(description="The class.")
+    annotated: int = Field(description="Its annotated test events.")
+    found: int = Field(description="The events that the head found.")
+    matched: int = Field(description="How many of those match.")
+    frame_ap: float | None = Field(description="The average precision of its frames' scores.")
+    smoothing_seconds: float = Field(description="The span over which scores are averaged.")
+    threshold: float = Field(description="The average that starts an event.")
+    shortest_seconds: float = Field(description="The shortest event that is kept.")
 
 
 def rates(rows: Sequence[ClassRow]) -> dict[str, float | None]:
@@ -67,9 +69,9 @@ class DetectionResult(HeadScores, Warned):
 
 
 class EventFigures(Model):
-    test_precision: float | None
-    test_recall: float | None
-    test_frame_ap: float | None
+    test_precision: float | None = Field(description="The share of the found events that match.")
+    test_recall: float | None = Field(description="The share of the annotated events that match.")
+    test_frame_ap: float | None = Field(description="The mean over the classes of frame_ap.")
 
 
 class DetectionLayer(EventFigures, Layer):
@@ -86,22 +88,26 @@ class DetectionLayer(EventFigures, Layer):
 class Spectrogram(EventFigures):
     """The same head on a log-mel spectrogram. `gain` is the selected layer's over it."""
 
-    validation_score: float
-    validation_interval: Interval
-    test_score: float | None
-    test_interval: Interval | None
-    gain: float | None
-    gain_interval: Interval | None
+    validation_score: float = Field(description="Its event F1 on validation.")
+    validation_interval: Interval = Field(description=INTERVAL)
+    test_score: float | None = Field(description="Its event F1 on test.")
+    test_interval: Interval | None = Field(description=INTERVAL)
+    gain: float | None = Field(description="The selected layer's advantage over it.")
+    gain_interval: Interval | None = Field(description=INTERVAL)
 
 
 class DetectionRecord(Record):
     """The record of annotated recordings. Its clips are pieces of those."""
 
-    layers: Sequence[DetectionLayer]
-    spectrogram: Spectrogram
-    events: dict[str, int]
-    resampled: str | None
-    classes: list[ClassRow]  # at the selected layer
+    layers: Sequence[DetectionLayer] = Field(description="The figures of each layer.")
+    spectrogram: Spectrogram = Field(
+        description="The baseline, which is the same head on a log-mel spectrogram."
+    )
+    events: dict[str, int] = Field(description="The number of annotated events in each split.")
+    resampled: str | None = Field(
+        description="What the intervals leave out in turn, such as recordings."
+    )
+    classes: list[ClassRow] = Field(description="Each class's results at the selected layer.")
 
     BASELINE = "log-mel spectrogram"
 

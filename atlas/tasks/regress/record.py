@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from atlas.record import Record
 from atlas.results import Model
@@ -11,12 +12,25 @@ from atlas.tasks.task import Answered
 class Errors(Model):
     """On test, and as means over any folds. An error is in the labels' own unit."""
 
-    baseline_score: float | None = None
-    mae: float | None = None
-    final_mae: float | None = None
-    baseline_mae: float | None = None
-    spearman: float | None = None  # None if the answers are all the same
-    final_spearman: float | None = None
+    baseline_score: float | None = Field(
+        default=None, description="The test score of train's mean."
+    )
+    mae: float | None = Field(
+        default=None, description="The selected layer's mean absolute error, in the labels' unit."
+    )
+    final_mae: float | None = Field(
+        default=None, description="The final layer's mean absolute error."
+    )
+    baseline_mae: float | None = Field(
+        default=None, description="The mean absolute error of train's mean."
+    )
+    spearman: float | None = Field(
+        default=None,
+        description="The selected layer's rank correlation, or null if its answers are all alike.",
+    )
+    final_spearman: float | None = Field(
+        default=None, description="The final layer's rank correlation."
+    )
 
 
 class RegressRecord(Errors, Record):

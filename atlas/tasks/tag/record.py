@@ -15,24 +15,30 @@ from atlas.tasks.task import Answered
 if TYPE_CHECKING:
     from atlas.analyses.probes import Learner
 
+AT_THRESHOLD = "A score of the answers at that threshold."
+
 
 class TagScore(Model):
     """On test. With folds, the clips are of all folds, and the first four figures are means."""
 
-    tag: str
-    test_clips: int  # that have it
-    average_precision: float | None
-    final_average_precision: float | None
-    prevalence: float | None  # the trivial baseline's average precision
-    threshold: float  # of the probability
-    precision: float | None  # of the answers at that threshold
-    recall: float | None
-    f1: float | None
+    tag: str = Field(description="The tag.")
+    test_clips: int = Field(description="The test clips that have it.")
+    average_precision: float | None = Field(description="The selected layer's average precision.")
+    final_average_precision: float | None = Field(
+        description="The final layer's average precision."
+    )
+    prevalence: float | None = Field(description="The share of the test clips that have it.")
+    threshold: float = Field(description="The probability from which a clip gets it.")
+    precision: float | None = Field(description=AT_THRESHOLD)
+    recall: float | None = Field(description=AT_THRESHOLD)
+    f1: float | None = Field(description=AT_THRESHOLD)
 
 
 class TagScores(Model):
-    baseline_score: float | None = None
-    tags: list[TagScore] = Field(default_factory=list)
+    baseline_score: float | None = Field(
+        default=None, description="The test score of a constant answer."
+    )
+    tags: list[TagScore] = Field(default_factory=list, description="Each tag's results on test.")
 
 
 class TagRecord(TagScores, Record):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
+from pydantic import Field
+
 from atlas.checks.scores import few_test_groups, one_test_group
 from atlas.checks.speech import (
     few_transcripts,
@@ -11,7 +13,7 @@ from atlas.checks.speech import (
 )
 from atlas.files import Json
 from atlas.record import ENOUGH_TO_COMPARE, Layer, Record, rivals
-from atlas.results import HeadScores, Interval, Model, Skipped, Warned
+from atlas.results import INTERVAL, HeadScores, Interval, Model, Skipped, Warned
 
 
 class Trained(Model):
@@ -55,11 +57,15 @@ class SplitGains(Model):
 class Proposal(Model):
     """How geometry's layer did against the final one. A reduction is relative, and of the CER."""
 
-    layer: int
-    held: bool | None
-    validation_reduction: float | None
-    reduction: float | None
-    reduction_interval: Interval | None
+    layer: int = Field(description="The layer that geometry picks.")
+    held: bool | None = Field(
+        description="Whether it beats the final layer on validation, or null if it is that layer."
+    )
+    validation_reduction: float | None = Field(
+        description="It is 1 less its validation CER over the final layer's."
+    )
+    reduction: float | None = Field(description="The same on test.")
+    reduction_interval: Interval | None = Field(description=INTERVAL)
 
 
 class RecognitionResult(HeadScores, Trained, Warned):
@@ -81,11 +87,13 @@ class RecognitionResult(HeadScores, Trained, Warned):
 
 
 class SpeechLayer(Layer):
-    converged: bool | None = None
-    validation_wer: float | None = None
-    validation_wer_interval: Interval | None = None
-    test_wer: float | None = None
-    test_wer_interval: Interval | None = None
+    converged: bool | None = Field(default=None, description="Whether its head converged.")
+    validation_wer: float | None = Field(
+        default=None, description="The word error rate on validation."
+    )
+    validation_wer_interval: Interval | None = Field(default=None, description=INTERVAL)
+    test_wer: float | None = Field(default=None, description="The word error rate on test.")
+    test_wer_interval: Interval | None = Field(default=None, description=INTERVAL)
 
     def figures(self) -> dict[str, str]:
         cells = super().figures()
@@ -98,8 +106,10 @@ class SpeechLayer(Layer):
 class SpeechRecord(Record):
     """The record of a corpus of speech. Only the layers that got a head have scores."""
 
-    layers: Sequence[SpeechLayer]
-    geometry_proposal: Proposal | None
+    layers: Sequence[SpeechLayer] = Field(description="The figures of each layer.")
+    geometry_proposal: Proposal | None = Field(
+        description="How geometry's layer did against the final one."
+    )
 
 
 def with_recognition(plain: Record, scores: HeadScores | Skipped | None) -> SpeechRecord:
