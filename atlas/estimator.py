@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -10,13 +11,18 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn import config_context
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from atlas.advice import advising, reworded
-from atlas.analyses.probes import steady_fits
 from atlas.config import Config, Section, parse_config
 from atlas.corpora.discover import list_dataset
 from atlas.corpora.listing import Listing
@@ -25,10 +31,13 @@ from atlas.encoders.hardware import pick_device
 from atlas.encoders.presets import locate
 from atlas.errors import InputError
 from atlas.events import Event
+from atlas.export.results import Run
+from atlas.export.writing import Contents, destination, gather, write_export
 from atlas.files import Json, StrPath, absolute, read_json
 from atlas.in_memory import is_path, is_table
 from atlas.inputs import as_list, as_text, list_clips, list_frame, true_labels
 from atlas.predictor import Predictor
+from atlas.recall import SharedFolder
 from atlas.report.progress import Display
 from atlas.stages.shared.calling import Job, run_stage
 from atlas.stages.shared.cells import Cell
@@ -47,7 +56,9 @@ STAGES |= {name: name for name in ("geometry", "probes")}
 LAST_STAGES = {name: name for name in ("selection", "record")}  # after the task's own
 
 
-class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
+class LayerSelector(
+    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+):
     """Choose the layer of a frozen encoder to read, then embed audio or predict its labels.
 
     encoder: a preset, a Hugging Face id or a folder.
@@ -58,6 +69,7 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
     label: the column of labels, where X is a table.
     columns: the headings of a table's other roles, as in {"path": "file", "group": "speaker"}.
     cache: a folder that keeps pooled vectors between fits, such as a results folder's `cache`.
+        Without one, a selector and its clones share a temporary folder for as long as they live.
     device: 'auto', 'cpu', 'cuda' or 'cuda:N'.
     settings: other config keys, as in {"selection": {"method": "evidence"}}.
     The rest are the config keys of the same names.
@@ -73,6 +85,9 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
     _head: Head | None = None
     columns: Mapping[str, str] | None = None
     _fitted_seconds: list[float] | None = None
+    _contents: Contents | None = None
+    _shared: SharedFolder | None = None
+    _probe: Any = None  # what such a selector has in place of `_head`
 
     def __init__(
         self,
@@ -113,6 +128,7 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.settings = settings
         self.verbose = verbose
 
+    @config_context(transform_output="default")  # the caller's choice is not for our own scalers
     def fit(
         self, X: Any, y: Column = None, *, groups: Column = None, splits: Column = None
     ) -> Self:
@@ -150,22 +166,17 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
                 listing = with_task(listing, None, dataset.task, ROLE)
                 task = TASKS[listing.task]
                 listing = task.with_choices(listing, dataset.metric, dataset.max_seconds)
+            config.cache = config.cache or self._sharing().path()
             self.record_, cell = run_stages(config, listing, Path(scratch), self.device, display)
-            self.layer_: int = self.record_["selected_layer"]
-            vectors = cell.layer(self.layer_)
-            self._head = cell.task.stored_head(Path(scratch, "heads"), self.layer_)
-        names = self._head.outputs()["classes"] if self._head else cell.labels.names
+            record = parse_record(self.record_, "record_")
+            contents = gather(FlatRun(Path(scratch, "record.json"), record, cell, Path(scratch)))
+        self.layer_: int = contents.layer
+        self._contents, self._head, self._probe = contents, contents.head, None
+        self._n_features_out, self._fitted_seconds = contents.width, contents.fitted_seconds
+        names = self._head.outputs().get("classes", []) if self._head else []
         self.classes_, numbers = targets.classes(names)
         self._as_matrix = targets.columns is not None
         self._loaded: Predictor | None = None
-        self._probe = None
-        learner = cell.task.learner(cell.metric, config.probe.c)
-        if learner and len(cell.labels.labelled("train")):
-            with steady_fits():  # as in the workflow, so it is the probe that was scored
-                self._probe = learner.finished(
-                    vectors, cell.labels, config.probe.folds, config.seed
-                )
-        self._fitted_seconds = cell.fitted_seconds()
         self._numbers, self._batch_seconds = numbers, config.extraction.batch_seconds
         for warning in self.record_["warnings"]:
             warnings.warn(reworded(warning, "python"), stacklevel=2)
@@ -187,12 +198,16 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         answers = predictor.answer("predict", predictor.sources(X, self.sample_rate, self.columns))
         if self._as_matrix:
             return np.array([[tag in own for tag in self.classes_] for own in answers], int)
-        return answers
+        of_classes = len(self.classes_) and isinstance(answers, np.ndarray)
+        return answers.astype(self.classes_.dtype) if of_classes else answers
 
     @available_if(lambda self: self._task().estimator_type == "classifier")
     @advising("python")
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return (clips, classes or tags) probabilities, in the order of `classes_`."""
+        """Return (clips, classes or tags) probabilities, in the order of `classes_`.
+
+        They are those of its export.
+        """
         predictor = self._able_to("predict_proba")
         sources = predictor.sources(X, self.sample_rate, self.columns)
         found = predictor.answer("predict_proba", sources)
@@ -231,6 +246,25 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         for text in found:
             warnings.warn(str(text), stacklevel=3)
         return score
+
+    @advising("python")
+    def export(self, output: StrPath) -> Json:
+        """Write what `export_encoder` would of the same run, and return its export.json."""
+        check_is_fitted(self)
+        if not self._contents:
+            raise InputError("This selector was fitted by an earlier version. Fit it again.")
+        return write_export(self._contents, destination(output))
+
+    def __sklearn_clone__(self) -> Self:
+        other = super().__sklearn_clone__()
+        if not self.cache:
+            other._shared = self._sharing()
+            other._shared.path()  # before the clones are sent to other processes
+        return other
+
+    def _sharing(self) -> SharedFolder:
+        self._shared = self._shared or SharedFolder()
+        return self._shared
 
     def __sklearn_tags__(self) -> Tags:
         tags, kind = super().__sklearn_tags__(), self._task().estimator_type
@@ -290,8 +324,12 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         if self._loaded is None:
             record, names = parse_record(self.record_, "record_"), self.classes_[self._numbers]
             task = TASKS[record.task]
-            head = self._probe and task.head_type().from_pipeline(self._probe, list(names))
-            fitted = record.checkpoint, self.layer_, record.settings, task, head or self._head
+            head: Any = self._head
+            if self._probe:
+                head = task.head_type().from_pipeline(self._probe, list(names))
+            elif len(names) and hasattr(head, "predict"):
+                head = replace(head, classes=names.tolist())  # as y gave them
+            fitted = record.checkpoint, self.layer_, record.settings, task, head
             device = pick_device(self.device)
             self._loaded = Predictor(
                 *fitted,
@@ -305,6 +343,13 @@ class LayerSelector(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self._loaded
 
 
+class FlatRun(Run):
+    """One whose files are as `run_stages` leaves them."""
+
+    def folder(self, kind: str) -> Path:
+        return self.dataset if kind == "metrics" else self.dataset / "heads"
+
+
 def run_stages(
     config: Config, listing: Listing, folder: Path, device: str, display: Display
 ) -> tuple[Json, Cell]:
@@ -315,6 +360,7 @@ def run_stages(
     own = TASKS[listing.task].stage
     stages = STAGES | ({own: "scores"} if own else {}) | LAST_STAGES
     files = {name: folder / f"{name}.json" for name in stages.values()}
+    files |= {"scores": folder / f"{own}.json"} if own else {}
     files |= {name: folder / f"{name}.csv" for name in ("clips", "skipped", "events")}
     files |= {"store": folder / "clean.zarr", "heads": folder / "heads"}
     given = {key: value for key, value in config if not isinstance(value, Section)}

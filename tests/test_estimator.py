@@ -146,6 +146,15 @@ def test_it_agrees_with_the_export_of_the_same_run(selector, demo_audio, tmp_pat
     assert selector.record_["score"] == cut.manifest["scores"]["test_score"]
     np.testing.assert_allclose(selector.transform(demo_audio), cut.transform(demo_audio), atol=1e-6)
     assert selector.predict(demo_audio).tolist() == cut.predict(demo_audio).tolist()
+    odds = cut.predict_proba(demo_audio)
+    np.testing.assert_allclose(selector.predict_proba(demo_audio), odds, atol=1e-4)
+    own = pickle.loads(pickle.dumps(selector)).export(tmp_path / "own")
+    for key in ("layer", "width", "classes", "scores", "settings", "train_clips", "method"):
+        assert own[key] == cut.manifest[key]
+    exported = CutEncoder(tmp_path / "own", device="cpu")
+    np.testing.assert_allclose(exported.predict_proba(demo_audio), odds, atol=1e-4)
+    with pytest.raises(InputError, match="exists and is not an export"):
+        selector.export(tmp_path)
 
 
 def test_missing_labels_choose_the_selector(selector, corpus):

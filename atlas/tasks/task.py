@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -207,10 +206,6 @@ class Task:
         return export.train_clips > 0
 
     # The Python API.
-
-    def stored_head(self, heads: Path, layer: int) -> "Head | None":
-        """heads: the folder that `stage` wrote."""
-        return None
 
     def score(
         self, ask: Callable[[str], NDArray], labels: list[str], names: list[str], weights: NDArray

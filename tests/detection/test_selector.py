@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from atlas import InputError, LayerSelector
+from atlas import CutEncoder, InputError, LayerSelector
 from atlas.checks import events as checks
 from tests.detection.scenes import draw_events, event_table
 from tests.export.helpers import scene
@@ -35,13 +35,15 @@ def fitted(tiny_wav2vec2, tmp_path_factory):
     return *fit(folder, tiny_wav2vec2), folder / "a.wav"
 
 
-def test_a_selector_detects_what_its_record_scored(fitted):
+def test_a_selector_detects_what_its_record_scored(fitted, tmp_path):
     selector, rows, recording = fitted
     record = selector.record_
     assert selector.classes_.tolist() == sorted(NAMES.values())
     assert record["score"] > 0.8
     assert record["events"]["test"] == sum(row[-1] == "test" for row in rows)
     (found,) = pickle.loads(pickle.dumps(selector)).detect([recording])
+    assert selector.export(tmp_path / "cut")["scores"]["test_score"] == record["score"]
+    assert CutEncoder(tmp_path / "cut").detect([recording]) == [found]
     late = [event.label for event in found if (event.start + event.end) / 2 > BORDER]
     assert [late.count(row["label"]) for row in record["classes"]] == [
         row["found"] for row in record["classes"]

@@ -1,7 +1,6 @@
 """Recordings have events, each with a class. `rules/detection.smk` fits and scores the heads."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from atlas.analyses.matching import event_f1
@@ -114,9 +113,6 @@ class Detect(Task):
 
     def tested(self, scores: "ExportScores") -> str:
         return counted(dict(scores)["test_events"], "test event")
-
-    def stored_head(self, heads: Path, layer: int) -> "Head":
-        return self.head_type().load(heads / f"layer_{layer}")
 
 
 TASK = Detect()
