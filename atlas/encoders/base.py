@@ -103,9 +103,16 @@ class Encoder(ABC):
         """
         raise NotImplementedError(f"{type(self).__name__} cannot cut its checkpoint")
 
+    def prepare_tensor(self, wave: Tensor) -> Tensor:
+        """Return what `prepare` does, by torch operations on (samples,) alone, for an ONNX graph.
+
+        It is not needed if `prepare` returns the samples, as they are or standardised.
+        """
+        raise NotImplementedError(f"{type(self).__name__} prepares a window outside torch")
+
     @classmethod
     def defines(cls, method: str) -> bool:
-        """Return whether the adapter has its own `frame_count` or `save_cut`."""
+        """Return whether the adapter has its own version of an optional method."""
         return getattr(cls, method) is not getattr(Encoder, method)
 
     def layers(self, inputs: Sequence[Tensor]) -> Iterator[Frames]:

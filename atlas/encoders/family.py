@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from atlas.encoders.cuts import CutModel, CutPlan
 from atlas.files import Json
@@ -11,6 +11,7 @@ from atlas.files import Json
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
     from atlas.encoders.options import Options
+    from atlas.encoders.tracing import Tracer
 
 # The pretraining objectives that the papers' tables group encoders by.
 AUDIO_TEXT, MASKED_UNITS, OTHER = "audio-text", "masked units", "other"
@@ -110,6 +111,19 @@ class Family:
     def plan_cut(self, folder: Path, layer: int) -> CutPlan:
         """Load a checkpoint, and say how to cut it at `layer`."""
         raise NotImplementedError(f"{type(self).__name__} does not say how it is cut")
+
+    def tracer(self, encoder: Any) -> "Tracer":
+        """Return what makes an ONNX graph of a `plain_class`. The default takes the samples."""
+        from atlas.encoders.tracing import SampleTracer
+
+        return SampleTracer(encoder)
+
+    def classifier_pools(self, options: "Options") -> bool | None:
+        """Return whether transformers' classification head averages the frames that we do.
+
+        None leaves that to a trial, where it has such a head.
+        """
+        return None
 
     def input_note(self, model: CutModel, options: "Options") -> str:
         """Return the model card's line on how a window becomes the model's input."""

@@ -1,7 +1,7 @@
 """CLAP's HTS-AT audio encoder: a stem and four stages of different widths."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from atlas.encoders.cuts import CutModel, CutPlan
 from atlas.encoders.family import AUDIO_TEXT, Family, Preset
@@ -9,6 +9,7 @@ from atlas.encoders.family import AUDIO_TEXT, Family, Preset
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
     from atlas.encoders.options import Options
+    from atlas.encoders.tracing import Tracer
 
 CODE = """\
 # The extractor's own is_longer can be random. No window is longer.
@@ -43,6 +44,11 @@ class Clap(Family):
         from atlas.encoders.families.clap.encoder import plan_cut
 
         return plan_cut(folder, layer)
+
+    def tracer(self, encoder: Any) -> "Tracer":
+        from atlas.encoders.families.clap.tracer import ClapTracer
+
+        return ClapTracer(encoder)
 
     def input_note(self, model: CutModel, options: "Options") -> str:
         return (

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from atlas.audio import Wave
@@ -29,11 +30,9 @@ class ClapEncoder(TunedEncoder):
         self.sample_rate = preprocessor.sampling_rate
         # The feature extractor crops anything longer at random.
         self.window_samples = int(preprocessor.nb_max_samples)
-        fusion = preprocessor.truncation == "fusion"
-        filters = preprocessor.mel_filters if fusion else preprocessor.mel_filters_slaney
         size, hop = preprocessor.fft_window_size, preprocessor.hop_length
         # As in the extractor. In float32, rounding would fill the bands that hold no sound.
-        self.log_mels = LogMels(filters, size, hop, self.device, torch.float64)
+        self.log_mels = LogMels(mel_filters(preprocessor), size, hop, self.device, torch.float64)
 
     @classmethod
     def load(
@@ -92,6 +91,11 @@ def _load(folder: Path) -> tuple[Any, Any]:
     # A whole CLAP keeps the audio tower under this prefix, and the tower alone has none.
     model = load_whole("ClapAudioModel", folder, key_mapping={r"^audio_model\.": ""})
     return model, load_preprocessor(folder, feature_size=model.config.num_mel_bins)
+
+
+def mel_filters(preprocessor: Any) -> NDArray:
+    fusion = preprocessor.truncation == "fusion"
+    return preprocessor.mel_filters if fusion else preprocessor.mel_filters_slaney
 
 
 def _filled(window: Wave, size: int, padding: str) -> Wave:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from atlas.encoders.cuts import CutModel, CutPlan
 from atlas.encoders.family import Family
@@ -11,6 +11,7 @@ from atlas.files import Json
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
     from atlas.encoders.options import Options
+    from atlas.encoders.tracing import Tracer
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Generic(Family):
         from atlas.encoders.families.generic.cut import plan_cut
 
         return plan_cut(self.encoder_class(), folder, layer)
+
+    def tracer(self, encoder: Any) -> "Tracer":
+        from atlas.encoders.tracing import SampleTracer
+
+        return SampleTracer(encoder, encoder.shortest)
+
+    def classifier_pools(self, options: "Options") -> bool | None:
+        return False if self.own_code else None
 
     def input_note(self, model: CutModel, options: "Options") -> str:
         return "Run each window alone: padding clips to one length can change their vectors."

@@ -35,6 +35,9 @@ class Waveform(Family):
 
         return plan_cut(folder, layer)
 
+    def classifier_pools(self, options: "Options") -> bool:
+        return True
+
     def input_note(self, model: CutModel, options: "Options") -> str:
         return "Do not pad clips to one length for a batch: padding changes their vectors."
 

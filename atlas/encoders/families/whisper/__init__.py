@@ -1,7 +1,7 @@
 """Whisper, with the padded 30 s window or trimmed to the frames that hold audio."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from atlas.encoders.cuts import CutModel, CutPlan
 from atlas.encoders.family import Family, Option, Preset
@@ -9,6 +9,7 @@ from atlas.encoders.family import Family, Option, Preset
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
     from atlas.encoders.options import Options
+    from atlas.encoders.tracing import Tracer
 
 PADDED, TRIMMED = WINDOWS = "padded", "trimmed"
 WINDOW = Option("whisper_window", PADDED, noun="window", applies_to="a Whisper", always_stored=True)
@@ -61,6 +62,14 @@ class Whisper(Family):
         from atlas.encoders.families.whisper.encoder import plan_cut
 
         return plan_cut(folder, layer)
+
+    def tracer(self, encoder: Any) -> "Tracer":
+        from atlas.encoders.families.whisper.tracer import WhisperTracer
+
+        return WhisperTracer(encoder)
+
+    def classifier_pools(self, options: "Options") -> bool:
+        return options[WINDOW] == PADDED
 
     def input_note(self, model: CutModel, options: "Options") -> str:
         return WINDOW_NOTES[options[WINDOW]]
