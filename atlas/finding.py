@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from atlas.analyses.readout import Readout
 from atlas.analyses.runs import Piece
 from atlas.audio import Wave
 from atlas.checks import Caveat
 from atlas.checks import sliding as checks
 from atlas.encoders.base import Encoder
-from atlas.encoders.extraction import BATCH_SECONDS, extract, work_seconds
+from atlas.encoders.extraction import BATCH_SECONDS, work_seconds
+from atlas.encoders.statistics import extract_statistics, reading_of
 from atlas.encoders.timeline import as_source, stream_frames
 from atlas.errors import InputError, did_you_mean
 from atlas.events import NO_CLASS, Event
@@ -95,6 +97,7 @@ class WindowFinder(Finder):
     crop: float | None
     window: float | None = None  # in seconds, if the user gave it
     named: Sequence[str] | None = None  # the classes of background, if the user gave them
+    readout: Readout | None = None  # of a tuned head
 
     def __post_init__(self) -> None:
         window = self.window
@@ -147,10 +150,11 @@ class WindowFinder(Finder):
         size = max(round(self.seconds * rate), round(MIN_SECONDS * rate))
         count = max(1, int(BATCH_SECONDS[encoder.device.type] / work_seconds(encoder, size / rate)))
         windows = islice(_slid(blocks, size), skip * count, None)
+        readout = self.readout or Readout((self.layer,))
         while batch := list(islice(windows, count)):
             sources = [as_source(name, wave, rate) for _, wave in batch]
-            vectors = [layers[-1] for layers in extract(encoder, sources, last_layer=self.layer)]
-            scores = self.head.predict_proba(vectors)
+            found = extract_statistics(encoder, sources, readout)
+            scores = self.head.predict_proba([reading_of(readout, one) for one in found])
             centres = np.array([start + len(wave) / 2 for start, wave in batch]) / rate
             yield centres, np.where(self.head.chosen(scores), scores, np.nan)
 

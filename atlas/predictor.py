@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from warnings import warn
@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from atlas.advice import reworded
+from atlas.analyses.readout import Readout
 from atlas.audio import Stream
 from atlas.checks import gravest_first
 from atlas.checks.encoders import agreement_warnings
@@ -26,7 +27,8 @@ from atlas.encoders.checkpoints import Checkpoint
 from atlas.encoders.extraction import Source, extract
 from atlas.encoders.frames import extract_frames
 from atlas.encoders.hardware import pick_dtype
-from atlas.encoders.steering import Edit, edited
+from atlas.encoders.statistics import extract_statistics, reading_of
+from atlas.encoders.steering import Edit, edited, edited_layers
 from atlas.errors import InputError
 from atlas.events import Event
 from atlas.files import fingerprint
@@ -53,6 +55,7 @@ class Predictor:
     agreement: Agreement | None = None  # once it has been checked
     edits: tuple[Edit, ...] = ()  # made on the way to `layer`
     unedited: "Predictor | None" = None  # it checks and loads the encoder for its edited copies
+    readout: Readout | None = None  # what a tuned head reads. `layer` is one of its layers.
 
     @cached_property
     def dtype(self) -> torch.dtype:
@@ -130,6 +133,10 @@ class Predictor:
                 return self._edited(sources, with_frames=True)
             found = extract_frames(self._encoder, sources, [self.layer], self.batch_seconds)
             return ((layers[-1], frames[self.layer]) for frames, layers in found)
+        if readout := self.readout:
+            how = readout, self.batch_seconds, partial(edited_layers, self.edits)
+            clips = extract_statistics(self._encoder, sources, *how)
+            return ((clip[self.layer, "mean"], reading_of(readout, clip)) for clip in clips)
         return ((vector, vector) for vector in self._vectors(sources))
 
     def can(self, method: str) -> bool:
@@ -162,7 +169,9 @@ class Predictor:
             )
         named = [background] if isinstance(background, str) else background
         lengths = self.fitted_seconds, self.fitted.max_seconds, window
-        return WindowFinder(lambda: self._encoder, self.layer, self.head, *lengths, named)
+        return WindowFinder(
+            lambda: self._encoder, self.layer, self.head, *lengths, named, self.readout
+        )
 
     def detect(
         self, sources: Sources, window: float | None = None, background: Sequence[str] | None = None
@@ -215,7 +224,11 @@ class Predictor:
     def _loader(self) -> Loader:
         if self.unedited:
             return self.unedited._loader
-        how = self.fitted.options, self.folder, self.layer
+        how = (
+            self.fitted.options,
+            self.folder,
+            self.readout.layers[-1] if self.readout else self.layer,
+        )
         return Loader(self.checkpoint, self.device, self.dtype, *how)
 
     @cached_property

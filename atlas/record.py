@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from atlas.analyses.readout import Readout, Statistic
 from atlas.audit_record import Audit
 from atlas.encoders.agreement import Agreement
 from atlas.results import (
@@ -87,6 +88,26 @@ class Layer(Model):
         return {name: form.format(x) for name, (x, form) in forms.items() if x is not None}
 
 
+class Tuned(Model):
+    """The head that `tune` chose. Under protocol 'folds', each fold chose its own for `score`."""
+
+    text: str = Field(description="What was chosen and what it gains, in words.")
+    score: float | None = Field(description="The tuned head's score on test.")
+    score_interval: Interval | None = Field(description="The 95% interval of that score.")
+    gain: float | None = Field(description="Its paired gain on test over the plain probe.")
+    gain_interval: Interval | None = Field(description="The 95% interval of that gain.")
+    plain: bool = Field(description="Whether validation gave no reason to leave the plain probe.")
+    layers: list[int] = Field(description="The layers that it joins, among them the selected one.")
+    statistics: list[Statistic] = Field(description="What it reads of each layer over time.")
+    c: float | None = Field(description="Its C, or null where the fit chooses its own penalty.")
+    validation_score: float = Field(description="Its score on the clips that chose it.")
+    plain_validation_score: float = Field(description="The plain probe's score on those clips.")
+
+    @property
+    def readout(self) -> Readout:
+        return Readout(tuple(self.layers), tuple(self.statistics))
+
+
 class RecordSettings(ProbeSettings):
     method: str = Field(description="The selector that was asked for.")
 
@@ -114,6 +135,7 @@ class Record(Result, Warned):
         description="The selected layer's advantage over the final layer on test."
     )
     gain_interval: Interval | None = Field(description=INTERVAL)
+    tuned: Tuned | None = Field(default=None, description="The richer head, if `tune` was set.")
     folds: list[Fold] | None = Field(description="Each fold's result, under the protocol folds.")
     as_good_layers: list[int] | None = Field(
         description="The other layers that are as good within the noise, on validation."

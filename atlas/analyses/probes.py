@@ -19,10 +19,12 @@ from atlas.analyses.scores import Measure, Scores, score_layers
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
 
+    from atlas.analyses.calibration import Forecasts
     from atlas.analyses.mixture import Loss
 
 MAX_ITERATIONS = 5000
 FEWEST_IN_FOLD = 4  # clips with numbers or tags, for cross-validation to choose a layer
+Judged = list[tuple["Pipeline", NDArray]]  # probes, with vectors that they were not fitted on
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,13 @@ class Learner:
     fit: Callable[[NDArray, NDArray, NDArray], "Pipeline"]
     baseline: Callable[[NDArray], object]  # from train's truth, the answer that needs no audio
     measure: Measure
-    # Sets what a fitted probe still lacks, from the truth and the answers of validation clips.
-    tune: Callable[["Pipeline", NDArray, NDArray], None] | None = None
+    # Sets a fitted probe's temperature and thresholds, from validation clips and their truth.
+    tune: Callable[["Pipeline", NDArray, Judged], None] | None = None
     # From a probe of values and its truth, what it minimised. A mixture of layers needs that.
     loss: Callable[["Pipeline", NDArray], "Loss"] | None = None
+    # From a probe, vectors, their truth and a temperature. A probe of numbers has none.
+    forecasts: Callable[["Pipeline", NDArray, NDArray, float], "Forecasts"] | None = None
+    own_penalty: bool = False  # whether `fit` chooses it, so that C means nothing
 
     def fit_rows(self, vectors: NDArray, labels: Labels, rows: Rows) -> "Pipeline":
         """vectors: of every clip."""
@@ -79,9 +84,9 @@ class Learner:
             pairs, _ = cross_validation(labels, folds, seed)
             judges = [(self.fit_rows(vectors, labels, fit), held) for fit, held in pairs]
         if judges:
-            answers = [judge.predict(vectors[held].astype(np.float64)) for judge, held in judges]
+            judged = [(judge, vectors[held].astype(np.float64)) for judge, held in judges]
             rows = np.concatenate([held for _, held in judges])
-            self.tune(probe, labels.truth[rows], np.concatenate(answers))
+            self.tune(probe, labels.truth[rows], judged)
         return probe
 
 

@@ -4,16 +4,18 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from atlas.analyses.calibration import COLDEST, tag_temperature, temperature_of
 from atlas.analyses.logistic import MANY_CLIPS, Coordinates, Logistic
-from atlas.analyses.probes import MAX_ITERATIONS
+from atlas.analyses.probes import MAX_ITERATIONS, Judged
 from atlas.analyses.ranking import USUAL_THRESHOLD, best_threshold
 
 CERTAIN = 40.0  # the logit of a tag that every fitted clip has, and less that of one that none has
+STEEPEST = 20.0  # the largest logit of a calibrated threshold. Probabilities round to 1 from 37.
 
 
 class Logistics(BaseEstimator):
@@ -35,16 +37,29 @@ class Logistics(BaseEstimator):
             self.converged_ &= one.converged_
         return self
 
+    def decision_function(self, x: NDArray) -> NDArray[np.float64]:
+        return x @ self.coef_.T + self.intercept_
+
     def predict(self, x: NDArray) -> NDArray[np.float64]:
-        return expit(x @ self.coef_.T + self.intercept_)
+        return expit(self.decision_function(x))
 
 
 def fit_tags(vectors: NDArray, tags: NDArray, c: float) -> Pipeline:
     return make_pipeline(StandardScaler(), Logistics(c)).fit(vectors.astype(np.float64), tags)
 
 
-def tune_thresholds(probe: Pipeline, tags: NDArray, answers: NDArray) -> None:
-    """tags and answers: of clips that the probes which answered were not fitted on."""
+def tune_tags(probe: Pipeline, tags: NDArray, judged: Judged) -> None:
+    """Set each tag's threshold, and one temperature for all. tags: of the judged clips."""
     model = probe[-1]
+    logits = np.concatenate([judge.decision_function(x) for judge, x in judged])
+    answers = expit(logits)
     for tag in np.flatnonzero(model.coef_.any(axis=1)):
         model.thresholds_[tag] = best_threshold(tags[:, tag], answers[:, tag])
+    coldest = np.clip(logit(model.thresholds_).max() / STEEPEST, COLDEST, 1)
+    fitted = np.where(abs(logits) == CERTAIN, np.nan, logits)
+    model.temperature_ = tag_temperature(fitted, tags, coldest)
+
+
+def calibrated_thresholds(probe: Pipeline) -> NDArray[np.float64]:
+    """Return those that give the same tags from the calibrated probabilities."""
+    return expit(logit(probe[-1].thresholds_) / temperature_of(probe))

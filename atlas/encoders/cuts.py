@@ -28,6 +28,8 @@ class CutPlan:
     own_files: Sequence[str] = ()  # the names of the checkpoint's own code
     # Whether a saved cut gives the layer, where `changes` are a guess that may be withdrawn.
     proves: Callable[[Path], bool] | None = None
+    # The keys of `CutModel` that differ for a layer below the cut.
+    below: Callable[[int], Json] = lambda layer: {"read": hidden_state(layer), "spare_block": True}
 
 
 class CutModel(BaseModel):

@@ -79,6 +79,17 @@ def steer(
     return over_windows(encoder, sources, pool, batch_seconds)
 
 
+def edited_layers(edits: Sequence[Edit], encoder: Encoder, batch: list[Window]) -> Iterator[Frames]:
+    """Yield layer 0, 1, ... each with its own edits."""
+    later, number = layers_of(encoder, batch), 0
+    while frames := next(later, None):
+        for edit in (edit for edit in edits if edit.layer == number):
+            frames = edit.applied(encoder, frames, batch)
+            later = encoder.above(frames, number)
+        yield frames
+        number += 1
+
+
 def edited(
     encoder: Encoder,
     sources: Iterable[Source],
@@ -93,12 +104,7 @@ def edited(
     """
 
     def run(batch: list[Window]) -> list[tuple[NDArray, NDArray | None]]:
-        later = layers_of(encoder, batch)
-        for number in range(layer + 1):
-            frames = next(later)
-            for edit in (edit for edit in edits if edit.layer == number):
-                frames = edit.applied(encoder, frames, batch)
-                later = encoder.above(frames, number)
+        frames = next(islice(edited_layers(edits, encoder, batch), layer, None))
         (pooled,) = download([frames.pooled()])
         if name := _not_finite(batch, pooled[None]):
             raise InputError(

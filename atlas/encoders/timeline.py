@@ -9,10 +9,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from atlas.analyses.readout import Readout
 from atlas.audio import Wave
 from atlas.encoders.base import Encoder
-from atlas.encoders.extraction import Source, Vectors, extract
+from atlas.encoders.extraction import Source, Vectors
 from atlas.encoders.frames import Layers, extract_frames
+from atlas.encoders.statistics import extract_statistics
 from atlas.limits import MIN_SECONDS
 
 MARGIN = 1 / 15  # of a window, at each end. Those frames lack context, and a neighbour gives them.
@@ -90,13 +92,13 @@ def stream_frames(
 
 
 def stream_vectors(
-    encoder: Encoder, name: str, blocks: Iterable[Wave], layer: int, skip: int = 0
-) -> Iterator[tuple[NDArray, NDArray]]:
-    """Yield each window's (1,) length and its vector. Their mean by length is that of `extract`."""
+    encoder: Encoder, name: str, blocks: Iterable[Wave], readout: Readout, skip: int = 0
+) -> Iterator[list[NDArray]]:
+    """Yield each window's (1,) length, and then the readout's parts, for `merged` to join."""
     rate, size = encoder.sample_rate, encoder.window_samples
     for _, wave, _ in islice(_windows(blocks, size, size, round(MIN_SECONDS * rate)), skip, None):
-        (layers,) = extract(encoder, [as_source(name, wave, rate)], last_layer=layer)
-        yield np.array([len(wave)]), layers[-1]
+        (found,) = extract_statistics(encoder, [as_source(name, wave, rate)], readout)
+        yield [np.array([len(wave)]), *found.values()]
 
 
 def as_source(name: str, wave: Wave, rate: int) -> Source:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from atlas.encoders.families import family_named
 from atlas.encoders.family import Family
+from atlas.export.heads import calibration_sentences, tuned_sentences
 from atlas.export.manifest import CHECKPOINT, Manifest
 from atlas.export.recipe import adapted_recipe, recipe
 from atlas.limits import MIN_SECONDS
@@ -36,13 +37,15 @@ def headline(export: Manifest) -> list[str]:
         choice = f"{layer} was chosen with {known}, by the '{export.method}' selector."
     if not trained:
         return [choice, f"For want of {known}, there is no {reader} and no score."]
+    tuned = tuned_sentences(export, task.metric(scores.metric).title if scores else "")
     if not scores:
-        return [choice, f"The {reader} has no score, because no test clip has {known}."]
+        return [choice, f"The {reader} has no score, because no test clip has {known}.", *tuned]
     low, high = scores.test_interval
     return [
         choice,
         f"The {reader}'s {task.metric(scores.metric).title} on {task.tested(scores)} is "
         f"{scores.test_score:.3f} (95% interval {low:.3f} to {high:.3f}).",
+        *tuned,
     ]
 
 
@@ -71,7 +74,7 @@ def render_card(export: Manifest, head: Head | None) -> str:
     library = "audio-atlas" if export.checkpoint.adapter else "transformers"
     parts = [
         f"---\nlibrary_name: {library}\n{base}tags: [audio, audio-atlas]\n---",
-        f"# {_text(export.encoder)}, cut at layer {export.layer}",
+        f"# {_text(export.encoder)}, cut at layer {export.depth}",
         f'Made by audio-atlas from a run on the dataset "{_text(export.dataset)}". It maps a '
         f"clip to a vector of {export.width} numbers"
         + (f", and {lines.purpose}." if lines else "."),
@@ -81,6 +84,7 @@ def render_card(export: Manifest, head: Head | None) -> str:
         "Warnings": _bullets(map(_text, export.warnings)),
         "Use": "\n\n".join(_use(export, head, lines)),
         "Scores": "\n\n".join(_scores(export, lines)),
+        "Probabilities": " ".join(calibration_sentences(export)),
         **{title: _text(text) for title, text in (lines.listed if lines else {}).items()},
         "Preprocessing": _bullets(_preprocessing(export)),
         "The model": _bullets(_model(export)),
@@ -122,11 +126,15 @@ def _scores(export: Manifest, lines: CardLines | None) -> Iterator[str]:
         return
     task = TASKS[export.task]
     reader, title = task.head_name, task.metric(scores.metric).title
-    rows = [(f"Layer {export.layer}, this {reader}", scores.test_score, scores.test_interval)]
+    own = f"Layer {export.layer}, {'the plain' if export.tuned else 'this'} {reader}"
+    rows = [(own, scores.test_score, scores.test_interval)]
     if export.layer != export.final_layer:
         final = f"Layer {export.final_layer}, the whole encoder's last, with its own {reader}"
         rows += [(final, scores.final_score, scores.final_interval)]
         rows += [("Gain", scores.gain, scores.gain_interval)]
+    if tuned := export.tuned and export.tuned.scores:
+        rows += [("The tuned head, which gives the answers", tuned.test_score, tuned.test_interval)]
+        rows += [(f"Its gain over the plain {reader}", tuned.gain, tuned.gain_interval)]
     table = [f"| | Test {title} | 95% interval |", "|---|---|---|"]
     table += [f"| {name} | {x:.3f} | {low:.3f} to {high:.3f} |" for name, x, (low, high) in rows]
     yield "\n".join(table)
@@ -183,7 +191,9 @@ def _cut(export: Manifest) -> Iterator[str]:
     model, layer = export.model, export.layer
     yield f"A `{model.class_name}` of {model.weights:,} weights, in float32."
     yield f"Layer {layer} is its `{model.read}`, and a vector is the mean of that."
-    if model.spare_block:
+    if export.depth > layer:
+        yield f"The blocks up to layer {export.depth} stay, since the tuned head reads that."
+    elif model.spare_block:
         yield (
             "One spare block stays, so that the final LayerNorm does not fall on the layer. "
             "`last_hidden_state` is not the layer."

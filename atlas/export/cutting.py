@@ -5,6 +5,7 @@ at that layer runs neither a spare block nor the final LayerNorm, which follows 
 """
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -22,9 +23,16 @@ NOT_SHIPPED = ("_name_or_path", "custom_pipelines", "transformers_weights")  # o
 MISFITS = (KeyError, IndexError, ValueError, StrictDataclassError)  # of a config with fewer blocks
 
 
-def cut_checkpoint(source: Path, family: str, layer: int, folder: Path) -> CutModel:
-    """Save the cut in `folder`, and return what a reader must know of it."""
-    plan = family_named(family).plan_cut(source, layer)
+def cut_checkpoint(
+    source: Path, family: str, layers: Sequence[int], folder: Path
+) -> list[CutModel]:
+    """Save a cut at the last of `layers` in `folder`, and return how it gives each of them."""
+    plan = family_named(family).plan_cut(source, layers[-1])
+    model = _cut(plan, source, layers[-1], folder)
+    return [*(model.model_copy(update=plan.below(layer)) for layer in layers[:-1]), model]
+
+
+def _cut(plan: CutPlan, source: Path, layer: int, folder: Path) -> CutModel:
     for name in plan.own_files:
         shutil.copyfile(source / name, folder / name)
     if not plan.proves:

@@ -1,5 +1,6 @@
 """From an export and audio to a store of its one layer, and its head's answers."""
 
+import csv
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ from atlas.spreadsheets import write_csv
 from atlas.stores.activations import layer_name, write_store
 from atlas.stores.progress import progress_toward
 from atlas.tasks import TASKS
+from atlas.tasks.head import CLASS_COLUMN
 
 HEADS = [task.head_type() for task in TASKS.values()]
 CLIP, SPAN = ("clip_id", "path"), ("clip_id", "path", "start", "end")
@@ -46,7 +48,9 @@ def embed_corpus(
     listing = list_audio(audio, crop, roles)
     with progress_toward(store) as work:
         listing = run.ready(listing, work)
-        work.begin(run.identity | {"frames": frames}, run.reporter.note)
+        work.begin(
+            run.identity | {"frames": frames, "columns": head and head.header}, run.reporter.note
+        )
         framing = Framing(run, listing) if frames else None
         clips, skipped = _checked(run, listing, framing, max_skipped)
         vectors = Vectors(run, work)
@@ -73,7 +77,7 @@ def embed_corpus(
             place = SPAN if any(map(is_span, listing.entries)) else CLIP
             named = (replace(clip, path=str(listing.origin(Path(clip.path)))) for clip in clips)
             rows = ((*_cells(clip, place), *vectors.of(clip)[1]) for clip in named)
-            write_csv(tables[head.table], [*place, *head.columns], rows)
+            write_csv(tables[head.table], [*place, *head.header], rows)
             written[head.table.capitalize()] = tables[head.table]
         if skipped:
             write_csv(tables["skipped"], SKIPPED_COLUMNS, skipped)
@@ -134,6 +138,7 @@ def _check_replaceable(store: Path, tables: dict[str, Path]) -> None:
 def _free(table: Path, name: str) -> bool:
     if not table.is_file():
         return not table.exists()
-    with table.open("rb") as file:
-        line = file.readline(100).rstrip()
-    return any(line == ",".join(header).encode() for header, own in TABLES if own == name)
+    with table.open(newline="", encoding="utf-8") as file, suppress(ValueError, csv.Error):
+        found = [x for x in next(csv.reader(file), []) if not x.startswith(CLASS_COLUMN)]
+        return (tuple(found), name) in TABLES
+    return False

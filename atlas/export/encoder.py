@@ -166,12 +166,13 @@ def open_export(
         export.layer,
         export.settings,
         task,
-        task.head_type().load(folder) if task.has_head(export) else None,
+        task.head_type().answering(folder, export) if task.has_head(export) else None,
         pick_device(device),
         precision,
         folder / CHECKPOINT if checkpoint.adapter else folder,
         fitted_seconds=export.fitted_seconds,
         earlier=export.agreement,
+        readout=export.tuned.readout if export.tuned else None,
     )
     return export, predictor, [*found, *predictor.warnings("exported run")]
 

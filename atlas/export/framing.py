@@ -10,12 +10,14 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from atlas.analyses.readout import Readout
 from atlas.audio import LONGEST_RECORDING, AudioFacts, Stream, UnreadableClip, Wave, inspect_audio
 from atlas.checks.sliding import too_long_to_answer
 from atlas.corpora.clips import Clip
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.reading import in_reading_order
 from atlas.corpora.streams import streamers
+from atlas.encoders.statistics import merged, reading_of
 from atlas.encoders.timeline import stream_frames, stream_vectors
 from atlas.errors import InputError, RunError
 from atlas.events import span_name
@@ -73,7 +75,7 @@ class Framing:
         def stretches(clip: Clip, blocks: Iterator[Wave], done: int) -> Iterator[Arrays]:
             for one in stream_frames(self.encoder, clip.path, blocks, [model.layer], skip=done):
                 frames = one.layers[model.layer]
-                if one.vectors and clip.seconds == self.seconds[clip.sha256]:
+                if one.vectors and clip.seconds == self.seconds[clip.sha256] and not model.readout:
                     vector = one.vectors[-1]
                     vectors.keep(clip, vector, frames if model.task.reads_frames else vector)
                 yield one.times, frames
@@ -81,13 +83,15 @@ class Framing:
         for clip, blocks in self._streams("Embedding frames", distinct):
             series = work.series(partial(stretches, clip, blocks), clip.sha256, "frames")
             self.counts[clip.sha256] = sum(len(times) for times, _ in series)
+        readout = model.readout or Readout((model.layer,))
         for clip, blocks in self._streams("Embedding long clips", long):
-            windows = partial(stream_vectors, self.encoder, clip.path, blocks, model.layer)
-            total, length = np.zeros(self.run.export.width), 0
-            for samples, vector in work.series(windows, clip.sha256, "windows"):
-                total, length = total + samples * vector.astype(np.float64), length + samples.item()
-            mean = (total / length).astype(np.float32)
-            vectors.keep(clip, mean, None if model.task.reads_frames else mean)
+            windows = partial(stream_vectors, self.encoder, clip.path, blocks, readout)
+            found = merged(
+                (samples.item(), dict(zip(readout.parts, parts, strict=True)))
+                for samples, *parts in work.series(windows, clip.sha256, "windows")
+            )
+            reading = None if model.task.reads_frames else reading_of(readout, found)
+            vectors.keep(clip, found[model.layer, "mean"], reading)
 
     def write(self, group: zarr.Group, clips: Sequence[Clip], work: Progress) -> dict[str, str]:
         """Add FRAME_ARRAYS to a store, in the order of its clips. Return their hashes."""

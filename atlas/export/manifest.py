@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, PlainSerializer, SerializeAsAny
 
+from atlas.analyses.readout import Readout, Statistic
 from atlas.encoders.agreement import Agreement
 from atlas.encoders.checkpoints import Checkpoint
 from atlas.encoders.cuts import CutModel
@@ -18,6 +19,7 @@ from atlas.tasks import task_of
 MANIFEST, CARD = "export.json", "README.md"
 # With a user's adapter: the copy of its file, and the folder of the checkpoint that it loads.
 ADAPTER, CHECKPOINT = "adapter.py", "checkpoint"
+PLAIN, TUNED = "probe", "tuned"  # the stems of a head's two files, .safetensors and .json
 KIND = "audio-atlas export"
 # transformers would read these in place of the export's own files, or on top of them.
 OVERRIDES = ("processor_config.json", "adapter_config.json")
@@ -49,6 +51,37 @@ class ExportScores(Model):
     gain_interval: Interval
 
 
+class Calibration(Model):
+    temperature: float  # already folded into the head. It is 1 if too few clips could choose it.
+    test_clips: int
+    error: float | None  # on test
+    error_before: float | None
+
+
+class TunedScores(Model):
+    """On test. The gain is over the plain probe."""
+
+    test_score: float
+    test_interval: Interval
+    gain: float
+    gain_interval: Interval
+
+
+class TunedHead(Model):
+    """It lies beside the plain probe, in files of the same form, and gives the answers."""
+
+    layers: list[int]  # the export's own is one of them
+    statistics: list[Statistic]
+    c: float | None  # None where the fit chooses its own penalty
+    scores: TunedScores | None
+    calibration: Calibration | None
+    models: list[CutModel] = Field(default_factory=list)  # how the cut gives each of `layers`
+
+    @property
+    def readout(self) -> Readout:
+        return Readout(tuple(self.layers), tuple(self.statistics))
+
+
 class Manifest(Result):
     """docs/export.md explains each key. `write_manifest` fills in the last two."""
 
@@ -71,10 +104,22 @@ class Manifest(Result):
     fitted_seconds: Interval | None = None
     scores: SerializeAsAny[ExportScores] | None
     warnings: list[str]
-    model: CutModel
+    model: CutModel  # how the cut gives `layer`
+    calibration: Calibration | None = None  # of the plain probe, as `scores` are
+    tuned: TunedHead | None = None
     agreement: Agreement | None = None  # of the run. It spares the check on the same machine.
     files: dict[str, str] = Field(default_factory=dict)
     sha256: str = ""
+
+    @property
+    def depth(self) -> int:
+        """Return the layer at which the encoder is cut."""
+        return self.tuned.layers[-1] if self.tuned else self.layer
+
+    @property
+    def head_c(self) -> float:
+        """Return the C of the head that gives the answers."""
+        return (self.tuned and self.tuned.c) or self.settings.c
 
 
 def write_manifest(folder: Path, export: Manifest) -> Json:

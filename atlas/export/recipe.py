@@ -5,6 +5,7 @@ No text of the user's goes into them: the names of classes are read from a file.
 
 from textwrap import indent
 
+from atlas.encoders.cuts import CutModel
 from atlas.encoders.families import family_named
 from atlas.encoders.family import Family
 from atlas.export.manifest import Manifest
@@ -42,6 +43,27 @@ def embed(wave, rate):
     vectors = [frames_of(window).mean(dim=0).numpy() for window in windows]
     return np.average(vectors, axis=0, weights=[len(window) for window in windows])
 """
+OTHER_LAYER = """
+
+@torch.inference_mode()
+def layer_{layer}(wave):
+{body}
+"""
+READ = """
+
+def read(wave, rate):
+    \"\"\"Return what the tuned head reads. The model runs once for each of its layers.\"\"\"
+    windows, parts = windows_of(wave, rate), []
+    lengths = [len(window) for window in windows]
+    for layer in [{layers}]:
+        frames = [layer(window).double().numpy() for window in windows]
+        mean = np.average([x.mean(axis=0) for x in frames], axis=0, weights=lengths)
+        parts.append(mean){deviation}
+    return np.concatenate(parts)
+"""
+DEVIATION = """
+        variances = [((x - mean) ** 2).mean(axis=0) for x in frames]
+        parts.append(np.sqrt(np.average(variances, axis=0, weights=lengths)))"""
 INPUTS = 'inputs = extractor(wave, sampling_rate=RATE, return_tensors="pt")\n'
 CONSENT = """\
 TRUSTED = False  # set this once you have read the .py files here, which will then run
@@ -79,7 +101,11 @@ def recipe(family: Family, export: Manifest, head: CardLines | None) -> str:
     name = "AutoModel" if own and not model.module else name
     imports = "from transformers import AutoFeatureExtractor"
     imports += f"\nfrom {model.module} import {name}" if model.module else f", {name}"
-    body = model.code or INPUTS + family.frames_code(model, export.layer, export.settings.options)
+
+    def body(cut: CutModel, layer: int) -> str:
+        lines = cut.code or INPUTS + family.frames_code(cut, layer, export.settings.options)
+        return indent(lines, "    ")
+
     code = SETUP.format(
         imports=imports,
         model_class=name,
@@ -87,12 +113,18 @@ def recipe(family: Family, export: Manifest, head: CardLines | None) -> str:
         trust=", trust_remote_code=TRUSTED" if own else "",
         rate=rate,
         window=model.window_samples,
-        body=indent(body, "    "),
+        body=body(model, export.layer),
         crop=crop,
         shortest=round(MIN_SECONDS * rate),
     )
     if not head:
         return code
+    if tuned := export.tuned:
+        for layer, cut in zip(tuned.layers, tuned.models, strict=True):
+            code += OTHER_LAYER.format(layer=layer, body=body(cut, layer)) * (layer != export.layer)
+        names = ("frames_of" if n == export.layer else f"layer_{n}" for n in tuned.layers)
+        deviation = DEVIATION * ("std" in tuned.statistics)
+        code += READ.format(layers=", ".join(names), deviation=deviation)
     code = code.replace("import torch\n", "import torch\nfrom safetensors.numpy import load_file\n")
     imports = "".join(f"import {name}\n" for name in ("json", *head.imports))
     return f"{imports}from pathlib import Path\n\n{code}\n\n{head.code}"

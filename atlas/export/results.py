@@ -1,13 +1,15 @@
 """What an export takes from a results folder: a record, the store that it describes, a probe."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from atlas.analyses.geometry import isotropy
-from atlas.analyses.probes import steady_fits
+from atlas.analyses.probes import Learner, steady_fits
+from atlas.analyses.readout import Readout
 from atlas.analyses.scores import score_layers
 from atlas.encoders.presets import locate
 from atlas.errors import InputError, did_you_mean
@@ -30,6 +32,7 @@ class Run:
     record: Record
     cell: Cell
     dataset: Path  # the folder of clips.csv
+    _probes: dict[tuple[Readout, float], Any] = field(default_factory=dict, init=False)
 
     @property
     def other_protocol(self) -> str | None:
@@ -39,6 +42,10 @@ class Run:
         """Return its folder under one such as metrics/."""
         return self.path.parents[2] / kind / self.path.parent.name / self.path.stem
 
+    def check_score(self, what: str, recorded: float | None, found: float | None) -> None:
+        if not (self.other_protocol or _close(recorded, found)):
+            raise self.mismatch(f"the test score of {what}")
+
     def mismatch(self, what: str) -> InputError:
         return InputError(
             f"{self.path} does not match its store and clips: {what} differs. Run the command "
@@ -46,16 +53,29 @@ class Run:
             "metrics/ first."
         )
 
+    def learner(self, c: float | None = None) -> Learner | None:
+        """Return None if there is no pooled head to fit. c: in place of the plain probe's."""
+        learner = self.cell.task.learner(self.cell.metric, c or self.record.settings.c)
+        return learner if len(self.cell.labels.labelled("train")) else None
+
+    def probe(self, readout: Readout, c: float | None = None) -> Any:
+        """Return the finished pipeline, which is fitted once."""
+        how, learner = self.record.settings, self.learner(c)
+        if learner and (readout, c or how.c) not in self._probes:
+            with steady_fits():  # as in the workflow. The record has warned of a slow convergence.
+                fitted = readout.join(self.cell.statistic), self.cell.labels, how.folds, how.seed
+                self._probes[readout, c or how.c] = learner.finished(*fitted)
+        return self._probes[readout, c or how.c]
+
     def fit_and_score(self, layer: int) -> tuple[Head | None, ExportScores | None]:
         """Return the layer's probe, and its scores on test beside those of the final layer's."""
         cell, record, how = self.cell, self.record, self.record.settings
         labels, layers = cell.labels, [layer, record.final_layer]
         train, test = labels.labelled("train"), labels.labelled("test")
-        learner = cell.task.learner(cell.metric, how.c)
-        if not (learner and len(train)):
+        if not (learner := self.learner()):
             return None, None
-        with steady_fits():  # as in the workflow. The record has warned of a slow convergence.
-            fitted = {layer: learner.finished(cell.layer(layer), labels, how.folds, how.seed)}
+        fitted = {layer: self.probe(Readout((layer,)))}
+        with steady_fits():
             for final in {record.final_layer} - {layer}:
                 fitted[final] = learner.fit_rows(cell.layer(final), labels, train)
         scores = None
@@ -76,8 +96,7 @@ class Run:
             )
         ours = (scores.test_score, scores.final_score) if scores else (None, None)
         for number, score in zip(layers, ours, strict=True):
-            if not (self.other_protocol or _close(record.layers[number].test_score, score)):
-                raise self.mismatch(f"the test score of layer {number}")
+            self.check_score(f"layer {number}", record.layers[number].test_score, score)
         return cell.task.head_type().from_pipeline(fitted[layer], labels.names), scores
 
 

@@ -40,7 +40,7 @@ class Vectors:
         """reading: what the head reads of the clip, or None to leave its cells empty."""
         cells: Sequence[str] = ()
         if head := self.run.model.head:
-            cells = [""] * len(head.columns) if reading is None else head.cells(reading)
+            cells = [""] * len(head.header) if reading is None else head.cells(reading)
         self.work.put([vector, packed(json.dumps(cells))], clip.sha256)
 
     def of(self, clip: Clip) -> tuple[NDArray[np.float32], list[str]]:

@@ -6,18 +6,23 @@ from numbers import Integral
 from pathlib import Path
 
 from atlas.advice import advising
+from atlas.analyses.readout import Readout
 from atlas.checks.scores import exported_under_other_protocol
 from atlas.encoders.adapters import adapter_hash
 from atlas.encoders.options import OPTION_NAMES
 from atlas.errors import InputError
 from atlas.export.card import render_card
+from atlas.export.heads import calibration_of, tuned_head
 from atlas.export.manifest import (
     CARD,
     KIND,
+    TUNED,
+    Calibration,
     ExportScores,
     ExportSettings,
     Manifest,
     ShippedCheckpoint,
+    TunedHead,
     check_replaceable,
     write_manifest,
 )
@@ -25,7 +30,7 @@ from atlas.export.results import Run, open_run, shippable_warnings
 from atlas.files import Json, StrPath, absolute, publish
 from atlas.record import Record
 from atlas.results import Interval
-from atlas.tasks.head import Head
+from atlas.tasks.head import Head, PooledHead
 
 SETTINGS = ("precision", "dtype", *OPTION_NAMES, "max_seconds", "seed", "c", "resamples")
 
@@ -43,6 +48,8 @@ class Contents:
     scores: ExportScores | None
     fitted_seconds: Interval | None
     warnings: list[str]
+    calibration: Calibration | None
+    tuned: tuple[PooledHead, TunedHead] | None  # it gives the answers in place of `head`
 
 
 @advising("python")
@@ -57,7 +64,8 @@ def export_encoder(
     """Write an encoder of a results folder, cut at `layer`, with its probe or head and a card.
 
     dataset: needed only when the encoder has run on several.
-    layer: the default is the record's selected layer.
+    layer: the default is the record's selected layer, with any tuned head. A layer that is named
+        gets its plain probe.
     Returns the content of the export's export.json.
     """
     folder = destination(output)
@@ -84,6 +92,8 @@ def gather(run: Run, layer: int | None = None) -> Contents:
         scores=scores,
         fitted_seconds=run.cell.fitted_seconds(),
         warnings=[*shippable_warnings(run), *_warnings(run, scores)],
+        calibration=calibration_of(run, Readout((layer,))),
+        tuned=None if named else tuned_head(run),
     )
 
 
@@ -104,13 +114,15 @@ def write_export(contents: Contents, folder: Path) -> Json:
     from atlas.export.adapted import ship_adapted
     from atlas.export.cutting import cut_checkpoint
 
+    layers = contents.tuned[1].layers if contents.tuned else [layer]
     with publish(folder) as draft:
         draft.mkdir()
         adapter = checkpoint.adapter
         if adapter:
-            adapter, model = ship_adapted(checkpoint, files, layer, draft)
+            adapter, model = ship_adapted(checkpoint, files, layers[-1], draft)
+            models = [model] * len(layers)
         else:
-            model = cut_checkpoint(files[0].parent, checkpoint.family, layer, draft)
+            models = cut_checkpoint(files[0].parent, checkpoint.family, layers, draft)
         shipped: Json = vars(checkpoint) | {"source": shown, "local": local, "adapter": adapter}
         export = Manifest(
             kind=KIND,
@@ -131,14 +143,21 @@ def write_export(contents: Contents, folder: Path) -> Json:
             train_clips=record.splits["train"].labelled,
             scores=contents.scores,
             warnings=contents.warnings,
-            model=model,
+            model=models[layers.index(layer)],
         )
         if record.agreement and record.agreement.trials:
             export = export.replace(agreement=record.agreement)
         if head:
             export = export.replace(**head.outputs(), fitted_seconds=contents.fitted_seconds)
-            weights = export.checkpoint.as_json()
-            head.save(draft, {"layer": layer, "checkpoint": weights, "settings": settings})
+            export = export.replace(calibration=contents.calibration)
+            origin = {"checkpoint": export.checkpoint.as_json(), "settings": settings}
+            head.save(draft, {"layer": layer, **origin})
+        if contents.tuned:
+            head, tuned = contents.tuned
+            head.save(
+                draft, tuned.model_dump(include={"layers", "statistics", "c"}) | origin, TUNED
+            )
+            export = export.replace(tuned=tuned.replace(models=models))
         (draft / CARD).write_text(render_card(export, head), "utf-8", errors="backslashreplace")
         manifest = write_manifest(draft, export)
         check_replaceable(folder)  # something may have been put there meanwhile

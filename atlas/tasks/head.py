@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 
-from atlas.export.manifest import Manifest
+from atlas.export.manifest import PLAIN, TUNED, Manifest
 from atlas.files import Json
+
+CLASS_COLUMN = "probability:"  # comes before a class's name. No other column has a colon.
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Head(ABC):
     columns: ClassVar[tuple[str, ...]]
 
     @classmethod
+    def answering(cls, folder: Path, export: Manifest) -> Self:
+        """Return the head that gives an export's answers."""
+        return cls.load(folder)
+
+    @classmethod
     def from_pipeline(cls, pipeline: Any, names: Sequence[str]) -> Self:
         """Keep what the task's learner fitted. names: of the classes, by number."""
         raise NotImplementedError
@@ -51,7 +58,12 @@ class Head(ABC):
 
     @abstractmethod
     def cells(self, reading: NDArray) -> tuple[str, ...]:
-        """Return a clip's cells in `columns`."""
+        """Return a clip's cells in `header`."""
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        """Return `columns`, and then any that are named after its classes."""
+        return self.columns
 
     @abstractmethod
     def card(self, export: Manifest) -> CardLines: ...
@@ -59,3 +71,24 @@ class Head(ABC):
     def outputs(self) -> Json:
         """Return the keys of export.json that name what it can answer."""
         return {}
+
+
+class PooledHead(Head):
+    """Its reading is a clip's vector or, if it is tuned, what the export's `Readout` joins."""
+
+    @classmethod
+    def answering(cls, folder: Path, export: Manifest) -> Self:
+        return cls.load(folder, TUNED if export.tuned else PLAIN)
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path, stem: str = PLAIN) -> Self: ...
+
+    @abstractmethod
+    def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None: ...
+
+    @staticmethod
+    def code(template: str, export: Manifest) -> str:
+        """Fill in the card's code with the head's files, and the function that gives a reading."""
+        stem, read = (TUNED, "read") if export.tuned else (PLAIN, "embed")
+        return template.format(stem=stem, read=read)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from atlas.analyses.readout import Readout
 from atlas.encoders.base import Encoder, Frames
 from atlas.encoders.checkpoints import fetch_checkpoint
 from atlas.encoders.extraction import extract
@@ -62,7 +63,7 @@ def test_it_reads_only_a_few_windows_ahead():
 @pytest.mark.parametrize("samples", [3000, 3010, 3025, 7000])
 def test_streamed_vectors_average_to_the_clips_vector(samples):
     encoder, blocks = Averager.load(), ramp(samples)
-    lengths, vectors = zip(*stream_vectors(encoder, "ramp", blocks, 0), strict=True)
+    lengths, vectors = zip(*stream_vectors(encoder, "ramp", blocks, Readout((0,))), strict=True)
     ((expected,),) = extract(encoder, [as_source("ramp", np.concatenate(blocks), RATE)])
     mean = np.average(vectors, axis=0, weights=np.concatenate(lengths))
     np.testing.assert_allclose(mean, expected, rtol=1e-6)

@@ -13,9 +13,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from jsonschema import ValidationError, validate
 from numpy.testing import assert_allclose
+from safetensors.numpy import load_file
 
 from atlas import CutEncoder, open_store
 from atlas.schema import record_schema
@@ -156,7 +158,14 @@ def test_an_old_folder_is_exported_as_it_was(old, tmp_path):
     before, after = (CutEncoder(home / "model").manifest for home in (old.home, tmp_path))
     assert [*changed(before, after)] == []
     for name in (name for name in before["files"] if name.endswith(".safetensors")):
-        assert before["files"][name] == after["files"][name]
+        if name != "probe.safetensors":
+            assert before["files"][name] == after["files"][name]
+            continue
+        was, now = (load_file(home / "model" / name) for home in (old.home, tmp_path))
+        assert was.keys() == now.keys()
+        for key in was:  # a temperature changes no prediction
+            folded = after["calibration"]["temperature"] if key in ("weight", "bias") else 1
+            assert_allclose(now[key] * folded, was[key], rtol=1e-12)
 
 
 def test_an_old_export_embeds_and_predicts_as_it_did(old, tmp_path):
@@ -167,7 +176,9 @@ def test_an_old_export_embeds_and_predicts_as_it_did(old, tmp_path):
     assert_allclose(after.layer(model.layer), before.layer(model.layer), atol=1e-6)
     assert_allclose(model.transform(old.audio), before.layer(model.layer), atol=1e-6)
     (answers,) = old.home.glob("out.*.csv")
-    assert (tmp_path / answers.name).read_bytes() == answers.read_bytes()
+    was, now = (pd.read_csv(home / answers.name, dtype=str) for home in (old.home, tmp_path))
+    assert now.iloc[:, : was.shape[1]].equals(was)
+    assert all(name.startswith("probability:") for name in now.columns[was.shape[1] :])
 
 
 def test_an_old_folder_extracts_and_trains_nothing(old):

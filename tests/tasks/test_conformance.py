@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.io import wavfile
+from scipy.special import expit, logit
 from scipy.stats import spearmanr
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -19,9 +20,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from atlas import CutEncoder, InputError, LayerSelector, export_encoder
+from atlas.analyses.calibration import temperature_of
 from atlas.analyses.ridge import PENALTIES
 from atlas.encoders.presets import PRESETS
 from atlas.files import read_json, write_json
+from atlas.stages.shared.cells import Cell
 from atlas.tasks import TASKS
 from tests.analyses.stages import make_clips, run, run_stages, write_cost
 from tests.export.helpers import RECORD, command, make_results, read_rows, run_card, write_table
@@ -154,7 +157,9 @@ def test_each_tag_has_its_figures(tmp_path):
     answers, rows = plain_answers("tag", planted()[1], TEST), record["tags"]
     expected = average_precision_score(HAS[TEST], answers, average=None)
     assert [row["average_precision"] for row in rows] == pytest.approx(expected)
-    said = answers >= [row["threshold"] for row in rows]
+    cell = Cell(tmp_path / "clean.zarr", tmp_path / "clips.csv")
+    probe = cell.task.learner(cell.metric, 1).finished(cell.layer(1), cell.labels, 5, 0)
+    said = expit(logit(answers) / temperature_of(probe)) >= [row["threshold"] for row in rows]
     assert [row["f1"] for row in rows] == pytest.approx(f1_score(HAS[TEST], said, average=None))
     assert record["baseline_score"] == pytest.approx(HAS[TEST].mean())
     assert f"prevalence scores {HAS[TEST].mean():.2f}" in record["summary"]

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from atlas.analyses.protocols import Design, Labels, Scorer, design, numbered
+from atlas.analyses.readout import Statistic
 from atlas.checks.lengths import usual_lengths
 from atlas.corpora.clips import read_clips
 from atlas.encoders.agreement import Agreement
@@ -17,6 +20,11 @@ from atlas.record import Record
 from atlas.results import Made, ProbeSettings, Warned
 from atlas.stages.clips import CorpusResult
 from atlas.tasks import TASKS
+
+if TYPE_CHECKING:
+    from atlas.stores.activations import Store
+
+DEVIATIONS = "std.zarr"  # beside a store of means, if the run was tuned
 
 
 class Dataset:
@@ -95,6 +103,20 @@ class Cell(Dataset):
 
     def layer(self, layer: int) -> NDArray[np.float32]:
         return self.store.layer(layer)[self.order]
+
+    def statistic(self, layer: int, statistic: Statistic) -> NDArray[np.float32]:
+        return (self.store if statistic == "mean" else self._deviations).layer(layer)[self.order]
+
+    @cached_property
+    def _deviations(self) -> "Store":
+        from atlas.stores.activations import open_store
+
+        if not (path := self.path.with_name(DEVIATIONS)).exists():
+            raise InputError(f"{path} is missing. Run the command that made it again.")
+        store = open_store(path)
+        if store.clip_ids != self.clip_ids or Made.parse(store.attrs, path) != self.extracted:
+            raise InputError(f"{path} does not match {self.path}. Delete it and run again.")
+        return store
 
     def train_layers(self, labels: Labels | None = None) -> Iterator[NDArray[np.float32]]:
         train = (labels or self.labels).splits == "train"

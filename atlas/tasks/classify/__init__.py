@@ -52,10 +52,15 @@ class Classify(Task):
             )
 
     def learner(self, metric: Metric, c: float) -> "Learner":
+        from atlas.analyses.calibration import calibrate_classes, class_forecasts
         from atlas.analyses.probes import Learner, fit_probe
 
         return Learner(
-            lambda x, y, _: fit_probe(x, y, c), lambda y: np.bincount(y).argmax(), metric.measure
+            lambda x, y, _: fit_probe(x, y, c),
+            lambda y: np.bincount(y).argmax(),
+            metric.measure,
+            calibrate_classes,
+            forecasts=class_forecasts,
         )
 
     def answer_charts(

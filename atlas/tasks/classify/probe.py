@@ -10,21 +10,21 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
+from atlas.analyses.calibration import temperature_of
 from atlas.analyses.margins import class_rows
-from atlas.export.manifest import Manifest
+from atlas.export.manifest import PLAIN, Manifest
 from atlas.files import Json, write_json
 from atlas.results import Result
-from atlas.tasks.head import CardLines, Head
+from atlas.tasks.head import CLASS_COLUMN, CardLines, PooledHead
 
-ARRAYS, DESCRIPTION = "probe.safetensors", "probe.json"
 FORMULA = "softmax((vector - mean) / scale @ weight.T + bias)"
 CODE = """\
-probe = load_file(f"{FOLDER}/probe.safetensors")
-classes = json.loads(Path(FOLDER, "probe.json").read_bytes())["classes"]
+probe = load_file(f"{{FOLDER}}/{stem}.safetensors")
+classes = json.loads(Path(FOLDER, "{stem}.json").read_bytes())["classes"]
 
 
 def classify(wave, rate):
-    standard = (embed(wave, rate) - probe["mean"]) / probe["scale"]
+    standard = ({read}(wave, rate) - probe["mean"]) / probe["scale"]
     return classes[np.argmax(probe["weight"] @ standard + probe["bias"])]
 """
 
@@ -36,7 +36,7 @@ class ProbeFile(Result):
 
 
 @dataclass(frozen=True)
-class Probe(Head):
+class Probe(PooledHead):
     classes: list[str]
     mean: NDArray[np.float64]  # (width,)
     scale: NDArray[np.float64]  # (width,)
@@ -48,20 +48,23 @@ class Probe(Head):
     @classmethod
     def from_pipeline(cls, pipeline: Any, names: Sequence[str]) -> Self:
         scaler, model = pipeline
-        weight, bias = class_rows(model)
+        weight, bias = (x / temperature_of(pipeline) for x in class_rows(model))
         classes = [names[number] for number in model.classes_]
         return cls(classes, scaler.mean_, scaler.scale_, weight, bias)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(ProbeFile.read(folder / DESCRIPTION).classes, **load_file(folder / ARRAYS))
+    def load(cls, folder: Path, stem: str = PLAIN) -> Self:
+        return cls(
+            ProbeFile.read(folder / f"{stem}.json").classes,
+            **load_file(folder / f"{stem}.safetensors"),
+        )
 
-    def save(self, folder: Path, provenance: Json) -> None:
+    def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None:
         names = ("mean", "scale", "weight", "bias")
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in names}
-        (folder / ARRAYS).write_bytes(save(arrays))
+        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
         content = {"classes": self.classes, "probabilities": FORMULA, **provenance}
-        write_json(folder / DESCRIPTION, content)
+        write_json(folder / f"{stem}.json", content)
 
     def predict_proba(self, vectors: Iterable[NDArray]) -> NDArray[np.float64]:
         standard = (np.stack([*vectors]) - self.mean) / self.scale
@@ -74,22 +77,28 @@ class Probe(Head):
         """Return which of the (clips, classes) probabilities are its answers."""
         return np.arange(len(self.classes)) == scores.argmax(axis=1, keepdims=True)
 
-    def cells(self, reading: NDArray) -> tuple[str, str]:
+    @property
+    def header(self) -> tuple[str, ...]:
+        return *self.columns, *(f"{CLASS_COLUMN}{name}" for name in self.classes)
+
+    def cells(self, reading: NDArray) -> tuple[str, ...]:
         (odds,) = self.predict_proba([reading])
-        return self.classes[odds.argmax()], f"{odds.max():.6f}"
+        return self.classes[odds.argmax()], *(f"{x:.6f}" for x in (odds.max(), *odds))
 
     def outputs(self) -> Json:
         return {"classes": self.classes}
 
     def card(self, export: Manifest) -> CardLines:
-        scoring, settings = "", export.settings
+        scoring = ""
         if scores := export.scores:
             scoring = (
-                f"The probe is a standardiser and a logistic regression with C = {settings.c:g}, "
-                f"fitted on {export.train_clips} train clips and scored on {scores.test_clips} "
-                f"test clips. Intervals allow for the luck of the held-out "
+                "The probe is a standardiser and a logistic regression with C = "
+                f"{export.head_c:g}, fitted on {export.train_clips} train clips and scored on "
+                f"{scores.test_clips} test clips. Intervals allow for the luck of the held-out "
                 f"{scores.resampled}. Audio from another source can score lower, and a clip of "
                 "none of these classes still gets one of them."
             )
         listed = {"Classes": ", ".join(f'"{name}"' for name in self.classes)}
-        return CardLines("a linear probe maps that to a class", scoring, listed, CODE)
+        return CardLines(
+            "a linear probe maps that to a class", scoring, listed, self.code(CODE, export)
+        )

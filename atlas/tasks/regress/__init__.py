@@ -83,6 +83,7 @@ class Regress(Valued):
             np.mean,
             metric.measure,
             loss=lambda probe, numbers: number_loss(numbers, probe[-1].alpha_),
+            own_penalty=True,
         )
 
     def details(self, answered: Answered) -> Errors:

@@ -9,24 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from atlas.export.manifest import Manifest
+from atlas.export.manifest import PLAIN, Manifest
 from atlas.files import Json, write_json
-from atlas.tasks.head import CardLines, Head
+from atlas.tasks.head import CardLines, PooledHead
 
-ARRAYS, DESCRIPTION = "probe.safetensors", "probe.json"
 FORMULA = "(vector - mean) / scale @ weight + bias"
 CODE = """\
-probe = load_file(f"{FOLDER}/probe.safetensors")
+probe = load_file(f"{{FOLDER}}/{stem}.safetensors")
 
 
 def regress(wave, rate):
-    standard = (embed(wave, rate) - probe["mean"]) / probe["scale"]
+    standard = ({read}(wave, rate) - probe["mean"]) / probe["scale"]
     return float(standard @ probe["weight"] + probe["bias"][0])
 """
 
 
 @dataclass(frozen=True)
-class Line(Head):
+class Line(PooledHead):
     mean: NDArray[np.float64]  # (width,)
     scale: NDArray[np.float64]  # (width,)
     weight: NDArray[np.float64]  # (width,)
@@ -42,13 +41,13 @@ class Line(Head):
         return cls(scaler.mean_, scaler.scale_, ridge.coef_, bias, penalty)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(**load_file(folder / ARRAYS))
+    def load(cls, folder: Path, stem: str = PLAIN) -> Self:
+        return cls(**load_file(folder / f"{stem}.safetensors"))
 
-    def save(self, folder: Path, provenance: Json) -> None:
+    def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None:
         arrays = {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
-        (folder / ARRAYS).write_bytes(save(arrays))
-        write_json(folder / DESCRIPTION, {"prediction": FORMULA, **provenance})
+        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
+        write_json(folder / f"{stem}.json", {"prediction": FORMULA, **provenance})
 
     def predict(self, vectors: Iterable[NDArray]) -> NDArray[np.float64]:
         return (np.stack([*vectors]) - self.mean) / self.scale @ self.weight + self.bias
@@ -68,4 +67,6 @@ class Line(Head):
                 f"of the held-out {scores.resampled}. Audio from another source can score lower, "
                 "and an answer can lie outside the range of the labels."
             )
-        return CardLines("a ridge regression maps that to a number", scoring, {}, CODE)
+        return CardLines(
+            "a ridge regression maps that to a number", scoring, {}, self.code(CODE, export)
+        )

@@ -90,16 +90,18 @@ class Tag(Valued):
         ]
 
     def learner(self, metric: Metric, c: float) -> "Learner":
+        from atlas.analyses.calibration import tag_forecasts
         from atlas.analyses.mixture import tag_loss
         from atlas.analyses.probes import Learner
-        from atlas.analyses.tagging import fit_tags, tune_thresholds
+        from atlas.analyses.tagging import fit_tags, tune_tags
 
         return Learner(
             lambda vectors, tags, _: fit_tags(vectors, tags, c),
             lambda tags: tags.mean(axis=0),
             metric.measure,
-            tune_thresholds,
+            tune_tags,
             lambda _, tags: tag_loss(tags, c),
+            tag_forecasts,
         )
 
     def details(self, answered: Answered) -> TagScores:

@@ -47,6 +47,7 @@ class TagRecord(TagScores, Record):
 
 def tag_scores(answered: Answered, learner: "Learner") -> TagScores:
     from atlas.analyses.probes import steady_fits
+    from atlas.analyses.tagging import calibrated_thresholds
 
     design, how = answered.design, answered.settings
     with steady_fits():
@@ -69,7 +70,7 @@ def tag_scores(answered: Answered, learner: "Learner") -> TagScores:
         "average_precision": precisions(answered.selected),
         "final_average_precision": precisions(answered.final),
         "prevalence": precisions(np.zeros(truth.shape)),
-        "threshold": thresholds.mean(axis=0).tolist(),
+        "threshold": np.mean([calibrated_thresholds(p) for p in probes], axis=0).tolist(),
         "precision": _shares(hits, answers),
         "recall": _shares(hits, having),
         "f1": _shares(2 * hits, (having + answers) * (having > 0)),

@@ -11,20 +11,21 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 from scipy.special import expit
 
+from atlas.analyses.calibration import temperature_of
 from atlas.events import NO_CLASS
-from atlas.export.manifest import Manifest
+from atlas.export.manifest import PLAIN, Manifest
 from atlas.files import Json, write_json
-from atlas.tasks.classify.probe import ARRAYS, DESCRIPTION, ProbeFile
-from atlas.tasks.head import CardLines, Head
+from atlas.tasks.classify.probe import ProbeFile
+from atlas.tasks.head import CardLines, PooledHead
 
 FORMULA = "sigmoid((vector - mean) / scale @ weight.T + bias)"
 CODE = """\
-probe = load_file(f"{FOLDER}/probe.safetensors")
-classes = json.loads(Path(FOLDER, "probe.json").read_bytes())["classes"]
+probe = load_file(f"{{FOLDER}}/{stem}.safetensors")
+classes = json.loads(Path(FOLDER, "{stem}.json").read_bytes())["classes"]
 
 
 def tag(wave, rate):
-    standard = (embed(wave, rate) - probe["mean"]) / probe["scale"]
+    standard = ({read}(wave, rate) - probe["mean"]) / probe["scale"]
     probabilities = np.exp(-np.logaddexp(0, -(probe["weight"] @ standard + probe["bias"])))
     return [classes[n] for n in np.flatnonzero(probabilities >= probe["threshold"])]
 """
@@ -35,7 +36,7 @@ class TaggerFile(ProbeFile):
 
 
 @dataclass(frozen=True)
-class Tagger(Head):
+class Tagger(PooledHead):
     classes: list[str]
     mean: NDArray[np.float64]  # (width,)
     scale: NDArray[np.float64]  # (width,)
@@ -48,22 +49,27 @@ class Tagger(Head):
 
     @classmethod
     def from_pipeline(cls, pipeline: Any, names: Sequence[str]) -> Self:
+        from atlas.analyses.tagging import calibrated_thresholds  # it imports scikit-learn
+
         scaler, model = pipeline
-        fitted = model.coef_, model.intercept_, model.thresholds_, model.untagged_
+        weight, bias = (x / temperature_of(pipeline) for x in (model.coef_, model.intercept_))
+        fitted = weight, bias, calibrated_thresholds(pipeline), model.untagged_
         plain = [name.item() if isinstance(name, np.generic) else name for name in names]
         return cls(plain, scaler.mean_, scaler.scale_, *fitted)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        file = TaggerFile.read(folder / DESCRIPTION)
-        return cls(file.classes, untagged=file.untagged, **load_file(folder / ARRAYS))
+    def load(cls, folder: Path, stem: str = PLAIN) -> Self:
+        file = TaggerFile.read(folder / f"{stem}.json")
+        return cls(
+            file.classes, untagged=file.untagged, **load_file(folder / f"{stem}.safetensors")
+        )
 
-    def save(self, folder: Path, provenance: Json) -> None:
+    def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None:
         names = ("mean", "scale", "weight", "bias", "threshold")
         arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in names}
-        (folder / ARRAYS).write_bytes(save(arrays))
+        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
         content = {"classes": self.classes, "untagged": self.untagged, "probabilities": FORMULA}
-        write_json(folder / DESCRIPTION, content | provenance)
+        write_json(folder / f"{stem}.json", content | provenance)
 
     def predict_proba(self, vectors: Iterable[NDArray]) -> NDArray[np.float64]:
         standard = (np.stack([*vectors]) - self.mean) / self.scale
@@ -90,7 +96,7 @@ class Tagger(Head):
         if scores := export.scores:
             scoring = (
                 "The probe is a standardiser and, for each tag, a logistic regression with C = "
-                f"{export.settings.c:g}, fitted on {export.train_clips} train clips and scored on "
+                f"{export.head_c:g}, fitted on {export.train_clips} train clips and scored on "
                 f"{scores.test_clips} test clips. Mean AP is the mean average precision of the "
                 "tags that those have, and does not depend on the thresholds, which were chosen "
                 f"without them. Intervals allow for the luck of the held-out {scores.resampled}. "
@@ -98,4 +104,6 @@ class Tagger(Head):
             )
         pairs = zip(self.classes, self.threshold, strict=True)
         listed = {"Tags and thresholds": ", ".join(f'"{name}" {x:.3g}' for name, x in pairs)}
-        return CardLines("linear probes map that to any number of tags", scoring, listed, CODE)
+        return CardLines(
+            "linear probes map that to any number of tags", scoring, listed, self.code(CODE, export)
+        )

@@ -16,6 +16,7 @@ from atlas.encoders.families.generic.encoder import GenericEncoder
 from atlas.encoders.family import AUDIO_PARTS
 from atlas.encoders.hardware import exact_float32, inference
 from atlas.errors import InputError
+from atlas.files import Json
 
 CPU = torch.device("cpu")
 CODE = """\
@@ -68,19 +69,22 @@ def plan_cut(encoder_class: Any, folder: Path, layer: int) -> CutPlan:
             return bool(same) and len(sizes) == 1 and heard in (None, _heard(again, layer))
         return False
 
-    block = whole.names[max(0, layer - 1)]
+    def reading(number: int) -> Json:
+        block = whole.names[max(0, number - 1)]
+        read = f"{block} {'output' if number else 'input'}"
+        return {"read": read, "code": _code(whole, number, block), "heard": _heard(whole, number)}
+
     own = code_files(folder) if whole.trusted else []
     return CutPlan(
         whole.model,
         whole.extractor,
         whole.window_samples,
         _shallower(whole.model.config, len(whole.names), max(1, layer)),
-        read=f"{block} {'output' if layer else 'input'}",
+        **reading(layer),
         module=model.__module__ if model.__module__.startswith("transformers.models.") else None,
-        code=_code(whole, layer, block),
-        heard=heard,
         own_files=[file.name for file in own if file.parent == folder],
         proves=proves,
+        below=reading,
     )
 
 
