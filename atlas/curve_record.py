@@ -8,7 +8,7 @@ from pydantic import Field
 from atlas.analyses.protocols import Outcome
 from atlas.results import Interval, Model
 
-WORTH_HAVING = 0.02  # of a score
+WORTH_HAVING = 0.02  # of a score, which is at most 1
 
 
 class CurvePoint(Model):
@@ -30,10 +30,10 @@ class LabelCurve(Model):
         low, high = -before.gain_high, -before.gain_low
         if count > 3 * fewer:
             verdict = "The curve is not measured between them, so it may have levelled off."
-        elif low > 0:
-            verdict = "More labels would probably help."
-        elif high < WORTH_HAVING:
+        elif min(high, 1 - last.score_low) < WORTH_HAVING:
             verdict = "More labels would probably help little."
+        elif low > 0 and 1 - last.score > WORTH_HAVING:
+            verdict = "More labels would probably help."
         else:
             verdict = "The test clips are too few to tell whether more labels would help."
         return cls(

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from atlas.analyses.readout import Readout, Statistic
 from atlas.audit_record import Audit
+from atlas.curve_record import LabelCurve
 from atlas.encoders.agreement import Agreement
 from atlas.results import (
     GEOMETRY,
@@ -154,6 +155,9 @@ class Record(Result, Warned):
     )
     confounds: list[Confound] = Field(
         default_factory=list, description="What plain facts about the clips score with no encoder."
+    )
+    label_curve: LabelCurve | None = Field(
+        default=None, description="The selected layer's test score by the number of train labels."
     )
     selectors: dict[str, int | None] = Field(description="Each selector's pick.")
     layers: Sequence[Layer] = Field(description="The figures of each layer.")

@@ -52,7 +52,7 @@ rule selection:
     output:
         "metrics/{encoder}/{dataset}/selection.json",
     params:
-        version=3,
+        version=4,
         method=settings.selection.method,
         shots=settings.selection.shots,
         seed=settings.seed,

@@ -58,5 +58,6 @@ def _in_proportion(labels: Labels, rng: np.random.Generator) -> Rows:
     classes, place = labels.classes[rows], np.zeros(len(rows))
     for own in (classes == kind for kind in np.unique(classes)):
         place[own] = np.arange(own.sum()) / own.sum()
-    place[np.argmax((labels.truth[rows] != labels.truth[rows[0]]).reshape(len(rows), -1).any(1))] = 0
+    unlike = (labels.truth[rows] != labels.truth[rows[0]]).reshape(len(rows), -1).any(axis=1)
+    place[unlike.argmax()] = 0  # numbers and tags have no classes, and must differ too
     return rows[np.argsort(place, kind="stable")]

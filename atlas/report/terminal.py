@@ -33,6 +33,8 @@ def show_record(record: Record, console: Console) -> None:
     console.print(_picks(record), soft_wrap=False)
     if record.confounds:
         console.print(record.confound_line)
+    if record.label_curve and record.splits["train"].labelled < record.splits["train"].clips:
+        console.print(record.label_curve.text)
     said = [finding.text for finding in record.findings]
     for warning in (text for text in record.warnings if text not in said):
         console.print(printable(f"Warning: {warning}"), style="yellow")

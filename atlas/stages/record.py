@@ -80,6 +80,7 @@ def record(
         splits=corpus.splits,
         scored_clips=test.clips if test else 0,
         confounds=probes.confounds,
+        label_curve=selection.label_curve,
         **Warned.of([*probes.caveats, *corpus.caveats, *probe_warnings(corpus, probes, selection)]),
         selectors=selection.picks,
         layers=layers,

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from atlas.analyses.curve import label_curve
 from atlas.analyses.geometry import Geometry, measure_geometry
 from atlas.analyses.probes import fit_probe, steady_fits
 from atlas.analyses.protocols import Labels, Outcome
 from atlas.analyses.scores import plain_score
 from atlas.analyses.selectors import HeldOutScore, Picks, Selection, default_method, run_selectors
+from atlas.curve_record import LabelCurve
 from atlas.errors import InputError
 from atlas.files import Json
 from atlas.results import HeadScores, Made, Model, NotApplicable, ProbeSettings, Result, Skipped
@@ -34,6 +36,7 @@ class RoundChoice(Choice):
 class SelectionResult(Result, Made, Choice, Selection):
     rounds: list[RoundChoice]
     outcome: Outcome | None  # on test, of each round's own layer against the final one
+    label_curve: LabelCurve | None = None
     details: Json = Field(default_factory=dict)  # the keys that the task adds to the record
 
     def resolve(self, asked: str) -> int:
@@ -97,6 +100,9 @@ def selection(
         answered = Answered(cell.layer, design, probes.settings, layers, *answers)
         if details := cell.task.details(answered):
             more = {"details": details.as_dict()}
+        learner = cell.task.learner(cell.metric, probes.settings.c)
+        if learner and (curve := label_curve(cell.layer, layers, learner, scorer, followed)):
+            more["label_curve"] = LabelCurve.of(curve, cell.metric.title)
     made = cell.extracted.made(protocol=design.protocol, method=method, shots=shots, seed=seed)
     return SelectionResult(
         **vars(choice), **vars(found), rounds=rounds, outcome=outcome, **more, **made

@@ -38,6 +38,7 @@ def test_the_test_split_chooses_nothing(tmp_path, classes, splits, method):
         del files["probes"]["predictions"], files["probes"]["rounds"][0]["test"]
         del files["probes"]["constant_score"], files["probes"]["guessing"]
         del files["selection"]["outcome"]
+        files["selection"].pop("label_curve", None)
     for name in ("geometry", "probes", "selection"):
         assert first[name] == second[name]
     for key in ("selected_layer", "as_good_layers", "better_layers", "selectors"):

@@ -48,6 +48,10 @@ def compare_with_records(pages, results):
         assert [y for _, y in scores.drawn] == [column["test_score"], column["validation_score"]]
         expected = "{test_score:.3f} ({test_interval[0]:.3f} to {test_interval[1]:.3f})"
         assert scores.rows[own["layer"]][1] == expected.format_map(own)
+        if curve := record.get("label_curve"):
+            (drawn,) = page.charts["Score against labels"].drawn
+            assert drawn == [[one[key] for one in curve["points"]] for key in ("labels", "score")]
+            assert curve["text"] in page.text
         picks = dict(page.charts["Each selector's pick"].rows)
         used = record["method"] + f": layer {own['layer']}" * (not record["folds"])
         assert picks[used] == "{score:.3f} ({0:.3f} to {1:.3f})".format(

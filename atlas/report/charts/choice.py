@@ -81,6 +81,22 @@ def choice_charts(cell: CellResults, picks: Sequence[Point]) -> Iterator[Chart]:
         [series("test", 0, picks)],
         final,
     )
+    if curve := record.label_curve:
+        yield Plot(
+            "lines",
+            "Score against labels",
+            f"The selected layer's probe, on random parts of train's labels. {curve.text}",
+            "labels in train",
+            score_name(record),
+            [
+                series(
+                    "test",
+                    0,
+                    [(p.labels, p.score, p.interval[0], p.interval[1]) for p in curve.points],
+                )
+            ],
+            known({record.BASELINE: record.baseline_score}),
+        )
     yield _geometry(record)
     counts = cell.operations
     unit = flop_unit(counts[-1])
