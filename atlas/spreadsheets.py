@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Semicolons, which join tags, begin a cell too where spreadsheets are set to decimal commas.
 FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?\Z)[=+\-@\t\r]")
 DIGITS = 6  # significant
-PART_ROWS = 50_000  # that are held at a time
+PART_ROWS = 5000  # that are held at a time
 
 
 def write_csv(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -25,7 +25,7 @@ rule probes:
     output:
         "metrics/{encoder}/{dataset}/probes.json",
     params:
-        version=4,
+        version=5,
         protocol=settings.protocol,
         c=settings.probe.c,
         folds=settings.probe.folds,

@@ -4,12 +4,15 @@ A temperature changes no ranking. The probe keeps it as `temperature_`, and its 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, logsumexp, softmax
+
+from atlas.analyses.large import joined
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -65,7 +68,7 @@ def class_logits(probe: "Pipeline", vectors: NDArray, count: int) -> NDArray[np.
 
 def calibrate_classes(probe: "Pipeline", truth: NDArray, judged: "Judged") -> None:
     count = max(truth.max(), probe[-1].classes_.max()) + 1
-    logits = np.concatenate([class_logits(judge, vectors, count) for judge, vectors in judged])
+    logits = np.concatenate([joined(partial(class_logits, p, count=count), x) for p, x in judged])
     probe[-1].temperature_ = class_temperature(logits, truth)
 
 

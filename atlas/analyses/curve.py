@@ -7,13 +7,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from atlas.analyses.probes import Learner, steady_fits
+from atlas.analyses.probes import Learner, predict_rows, steady_fits
 from atlas.analyses.protocols import Labels, Outcome, Rows, Scorer
 
 HALVINGS = 3
 DRAWS = 3  # of each size. Folds have one each.
 FEWEST, MOST = 8, 4096  # labels that a smaller probe is fitted on
-AT_ONCE = 8192  # test clips
 
 
 def label_curve(
@@ -38,13 +37,11 @@ def label_curve(
     with steady_fits():
         for labels, layer, count in zip(rounds, layers, counts, strict=True):
             vectors, test = read(layer), labels.labelled("test")
-            pieces = np.array_split(test, -(-len(test) // AT_ONCE))
             found.append([])
             for order in (_in_proportion(labels, rng) for _ in range(draws)):
                 for part in parts:
                     probe = learner.fit_rows(vectors, labels, order[: count // part])
-                    own = [probe.predict(vectors[rows].astype(np.float64)) for rows in pieces]
-                    found[-1].append(np.concatenate(own))
+                    found[-1].append(predict_rows(probe, vectors, test))
     candidates = list(map(np.concatenate, zip(*found, strict=True)))
     *fewer, whole = scorer.outcomes([*candidates, answers], answers)
     means = np.reshape(list(map(astuple, fewer)), (draws, len(parts), -1)).mean(axis=0).tolist()

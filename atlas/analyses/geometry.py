@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from atlas.analyses.large import block_of, centred, gram, in_blocks, mapped, summed
 from atlas.analyses.ties import best
 
 
@@ -24,12 +25,13 @@ def measure_geometry(layers: Iterable[NDArray], concentration_k: int) -> Geometr
 
     layers: (clips, width) arrays, whose widths may differ.
     """
-    ratios, isotropies, concentrations = [], [], []
-    for vectors in layers:
+
+    def measure(vectors: NDArray) -> tuple[float, float, float]:
         shares = variance_shares(vectors)
-        ratios.append(participation_ratio(shares))
-        concentrations.append(float(shares[:concentration_k].sum()))
-        isotropies.append(isotropy(vectors))
+        return participation_ratio(shares), isotropy(vectors), float(shares[:concentration_k].sum())
+
+    # Unlike a loop, `map` lets go of a layer before it asks for the next.
+    ratios, isotropies, concentrations = map(list, zip(*map(measure, layers), strict=True))
     score = (min_max(ratios) + min_max(isotropies)) / 2
     return Geometry(ratios, isotropies, concentrations, score.tolist())
 
@@ -42,9 +44,10 @@ def label_free_layers(geometry_score: Sequence[float]) -> dict[str, int]:
 
 def variance_shares(vectors: NDArray) -> NDArray[np.float64]:
     """Return each principal axis's share of the variance, largest first; zeros if there is none."""
-    x = vectors.astype(np.float64) - vectors[0]  # equal rows leave no rounding error to measure
-    x -= x.mean(axis=0)
-    variances = np.linalg.eigvalsh(x @ x.T if len(x) < x.shape[1] else x.T @ x)[::-1].clip(0)
+    first = vectors[0].astype(np.float64)  # equal rows leave no rounding error to measure
+    x = centred(mapped(lambda block: block - first, in_blocks(vectors)))
+    products = gram(block_of(x).T if len(x) < x.shape[1] else x)
+    variances = np.linalg.eigvalsh(products)[::-1].clip(0)
     return variances / (variances.sum() or 1)
 
 
@@ -58,11 +61,16 @@ def isotropy(vectors: NDArray) -> float:
 
     It takes O(clips * width). A row of zeros has cosine 0 with every other.
     """
-    x = vectors.astype(np.float64)
-    norms = np.linalg.norm(x, axis=1)
-    total = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0) @ x
-    cosines = total @ total - np.count_nonzero(norms)  # less each row with itself
-    return float(1 - abs(cosines) / (len(x) * (len(x) - 1)))
+
+    def directions(block: NDArray) -> tuple[NDArray, int]:
+        x = block.astype(np.float64)
+        norms = np.linalg.norm(x, axis=1)
+        shrunk = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+        return shrunk @ x, int(np.count_nonzero(norms))
+
+    total, nonzero = summed(directions, in_blocks(vectors))
+    cosines = total @ total - nonzero  # less each row with itself
+    return float(1 - abs(cosines) / (len(vectors) * (len(vectors) - 1)))
 
 
 def min_max(values: ArrayLike) -> NDArray[np.float64]:

@@ -4,6 +4,7 @@ A layer's dimensions are strongly correlated, so plain L-BFGS needs hundreds of 
 in coordinates that undo the correlation, and the two products of a step are in float32.
 """
 
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
+
+from atlas.analyses.large import Vectors, block_of, gram, mapped, summed
 
 # With fewer clips, scikit-learn's own solver is quick. It stops a little short of the minimum,
 # which can change a prediction or two, and on a small test set that would show.
@@ -20,15 +23,20 @@ TOLERANCE = 1e-4  # of the gradient, in the new coordinates
 DAMPING = 1e-3  # of a variance, so that rounding cannot make the covariance indefinite
 
 
+def _with_intercept(x: NDArray) -> NDArray[np.float32]:
+    features = np.empty((len(x), x.shape[1] + 1), np.float32)
+    features[:, :-1], features[:, -1] = x, 1
+    return features
+
+
 class Coordinates:
     """What the solver needs of the vectors, whatever their labels."""
 
-    def __init__(self, x: NDArray, c: float) -> None:
+    def __init__(self, x: Vectors, c: float) -> None:
         count, width = x.shape
-        self.features = np.ones((count, width + 1), np.float32)  # the last is the intercept's
-        self.features[:, :-1] = x
+        self.features = mapped(_with_intercept, x)
         self.penalty = np.append(np.full(width, 1 / (c * count)), 0)
-        hessian = CURVATURE / count * (self.features.T @ self.features)
+        hessian = CURVATURE / count * gram(self.features)
         hessian = hessian + np.diag(self.penalty + CURVATURE * DAMPING)
         self.basis = solve_triangular(cholesky(hessian), np.eye(width + 1))
 
@@ -36,30 +44,35 @@ class Coordinates:
 class Logistic(LogisticRegression):
     """Of the settings, only `C` and `max_iter` are honoured."""
 
-    def fit(self, x: NDArray, y: NDArray, shared: Coordinates | None = None) -> Self:
+    def fit(self, x: Vectors, y: NDArray, shared: Coordinates | None = None) -> Self:
         """x: (clips, width), standardised. shared: its coordinates, if several fits use them."""
         if len(x) < MANY_CLIPS:
-            self.converged_ = bool(super().fit(x, y).n_iter_.max() < self.max_iter)
+            self.converged_ = bool(super().fit(block_of(x), y).n_iter_.max() < self.max_iter)
             return self
         self.classes_, classes = np.unique(y, return_inverse=True)
         (count, width), kinds = x.shape, len(self.classes_)
         free = 1 if kinds == 2 else kinds  # of two classes, the first has no weights
-        own = np.arange(count), classes
         shared = shared or Coordinates(x, self.C)
-        features, penalty, basis = shared.features, shared.penalty, shared.basis
+        penalty, basis = shared.penalty, shared.basis
 
-        def objective(flat: NDArray) -> tuple[float, NDArray]:
-            weights = basis @ flat.reshape(-1, free)
-            logits = np.zeros((count, kinds), order="F")
-            logits[:, -free:] = features @ weights.astype(np.float32)
+        def fitted(weights: NDArray, features: NDArray, truth: NDArray) -> tuple[float, NDArray]:
+            """Return these clips' total loss, and its gradient."""
+            logits, own = np.zeros((len(truth), kinds), order="F"), (np.arange(len(truth)), truth)
+            logits[:, -free:] = features @ weights
             logits -= logits.max(axis=1, keepdims=True)
             errors = np.exp(logits)
             total = errors.sum(axis=1)
-            loss = np.mean(np.log(total) - logits[own]) + (penalty @ weights**2).sum() / 2
             errors /= total[:, None]
             errors[own] -= 1
-            gradient = (errors[:, -free:].T.astype(np.float32) @ features).T / count
-            return loss, (basis.T @ (gradient + penalty[:, None] * weights)).ravel()
+            gradient = (errors[:, -free:].T.astype(np.float32) @ features).T
+            return np.sum(np.log(total) - logits[own]), gradient
+
+        def objective(flat: NDArray) -> tuple[float, NDArray]:
+            weights = basis @ flat.reshape(-1, free)
+            at_weights = partial(fitted, weights.astype(np.float32))
+            loss, gradient = summed(at_weights, shared.features, classes)
+            gradient = gradient / count + penalty[:, None] * weights
+            return loss / count + (penalty @ weights**2).sum() / 2, (basis.T @ gradient).ravel()
 
         options = {"maxiter": self.max_iter, "gtol": TOLERANCE, "ftol": 0}
         start = np.zeros((width + 1) * free)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from atlas.analyses.guessing import Guessing, guessing
+from atlas.analyses.large import LARGE, Vectors, in_blocks, joined, mapped, standardised
 from atlas.analyses.protocols import Design, Labels, Rows, Scorer
 from atlas.analyses.scores import Measure, Scores, score_layers
 
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 
 MAX_ITERATIONS = 5000
 FEWEST_IN_FOLD = 4  # clips with numbers or tags, for cross-validation to choose a layer
-Judged = list[tuple["Pipeline", NDArray]]  # probes, with vectors that they were not fitted on
+Judged = list[tuple["Pipeline", Vectors]]  # probes, with vectors that they were not fitted on
+MOST_BALANCED = 100_000  # units that scikit-learn shares among the folds, one at a time
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Learner:
     """How a task's labels are learned from vectors and scored."""
 
     # From vectors, their truth and their units. Its `predict` gives what `measure` scores.
-    fit: Callable[[NDArray, NDArray, NDArray], "Pipeline"]
+    fit: Callable[[Vectors, NDArray, NDArray], "Pipeline"]
     baseline: Callable[[NDArray], object]  # from train's truth, the answer that needs no audio
     measure: Measure
     # Sets a fitted probe's temperature and thresholds, from validation clips and their truth.
@@ -68,9 +70,9 @@ class Learner:
     forecasts: Callable[["Pipeline", NDArray, NDArray, float], "Forecasts"] | None = None
     own_penalty: bool = False  # whether `fit` chooses it, so that C means nothing
 
-    def fit_rows(self, vectors: NDArray, labels: Labels, rows: Rows) -> "Pipeline":
+    def fit_rows(self, vectors: Vectors, labels: Labels, rows: Rows) -> "Pipeline":
         """vectors: of every clip."""
-        return self.fit(vectors[rows], labels.truth[rows], labels.units[rows])
+        return self.fit(in_blocks(vectors)[rows], labels.truth[rows], labels.units[rows])
 
     def finished(self, vectors: NDArray, labels: Labels, folds: int, seed: int) -> "Pipeline":
         """Return the probe that is scored on test, tuned as a layer is chosen."""
@@ -84,26 +86,32 @@ class Learner:
             pairs, _ = cross_validation(labels, folds, seed)
             judges = [(self.fit_rows(vectors, labels, fit), held) for fit, held in pairs]
         if judges:
-            judged = [(judge, vectors[held].astype(np.float64)) for judge, held in judges]
+            judged = [(judge, _asked(vectors, held)) for judge, held in judges]
             rows = np.concatenate([held for _, held in judges])
             self.tune(probe, labels.truth[rows], judged)
         return probe
 
 
-def fit_probe(vectors: NDArray, classes: NDArray, c: float) -> "Pipeline":
+def _asked(vectors: Vectors, rows: Rows) -> Vectors:
+    return mapped(lambda x: x.astype(np.float64), in_blocks(vectors)[rows])
+
+
+def predict_rows(probe: "Pipeline", vectors: Vectors, rows: Rows) -> NDArray:
+    """vectors: of every clip."""
+    return joined(probe.predict, _asked(vectors, rows))
+
+
+def fit_probe(vectors: Vectors, classes: NDArray, c: float) -> "Pipeline":
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
 
     from atlas.analyses.logistic import Logistic
 
-    probe = make_pipeline(StandardScaler(), Logistic(C=c, max_iter=MAX_ITERATIONS))
-    return probe.fit(vectors.astype(np.float64), classes)
+    scaler, x = standardised(vectors, np.float32)
+    return make_pipeline(scaler, Logistic(C=c, max_iter=MAX_ITERATIONS).fit(x, classes))
 
 
 def cross_validation(labels: Labels, folds: int, seed: int) -> tuple[list[tuple[Rows, Rows]], bool]:
     """Return the (fit, held) rows of each fold of train, and whether every class can fill them."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
     train = labels.labelled("train")
     units, valued = labels.units[train], labels.values is not None
     strata = labels.stratify(labels.truth[train], units) if valued else labels.classes[train]
@@ -111,17 +119,36 @@ def cross_validation(labels: Labels, folds: int, seed: int) -> tuple[list[tuple[
         strata, return_index=True, return_inverse=True, return_counts=True
     )
     spreads = np.bincount(np.unique([classes, units], axis=1)[0])  # each class's count of units
-    count = min(folds, sizes.max(), len(set(units)))
+    count = min(folds, sizes.max(), len(np.unique(units)))
     if count < 2 or not (valued or np.count_nonzero(spreads >= 2) >= 2):
         return [], False
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of small classes
-        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
-        # The splitter breaks ties by class number, and a class's name should not matter.
-        pairs = [(train[a], train[b]) for a, b in splitter.split(train, firsts[classes], units)]
+    # Ties are broken by class number, and a class's name should not matter.
+    fold_of = _deal(firsts[classes], units, count, seed)
+    pairs = [(train[fold_of != fold], train[fold_of == fold]) for fold in range(count)]
     pairs = [(a, b) for a, b in pairs if len(b) and (valued or labels.differ(a))]
     if valued:  # the folds are scored together, so a rare tag need not be in each
         return pairs, len(train) >= FEWEST_IN_FOLD * folds
     return pairs, bool(pairs and sizes.min() >= folds and spreads.min() >= 2)
+
+
+def _deal(classes: NDArray, units: NDArray, count: int, seed: int) -> NDArray[np.intp]:
+    """Return each clip's fold. Units stay whole, and classes in proportion."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    distinct, unit_of = np.unique(units, return_inverse=True)
+    if len(distinct) > MOST_BALANCED:  # so many even out if dealt in turn, the rarest class first
+        shuffled = np.random.default_rng(seed).permutation(len(distinct))[unit_of]
+        order = np.lexsort([shuffled, classes, np.bincount(classes)[classes]])
+        first_seen = np.unique(unit_of[order], return_index=True)[1]
+        return first_seen.argsort().argsort()[unit_of] % count
+    fold_of, splitter = (
+        np.empty_like(unit_of),
+        StratifiedGroupKFold(count, shuffle=True, random_state=seed),
+    )
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of small classes
+        for fold, (_, held) in enumerate(splitter.split(classes, classes, units)):
+            fold_of[held] = fold
+    return fold_of
 
 
 @dataclass(frozen=True)
@@ -181,24 +208,25 @@ def probe_layers(
     splits = [*design.rounds.values(), *([design.main] if design.protocol == "folds" else [])]
     plans = [_plan_fits(labels, design.protocol, folds, seed) for labels in splits]
 
-    def predict(layer: int) -> tuple[NDArray, bool]:
-        vectors, converged = read(layer), True
-        predicted = np.zeros((len(plans), *truth.shape), float if valued else truth.dtype)
-        for plan, out in zip(plans, predicted, strict=True):
+    predictions = np.zeros((len(plans), count, *truth.shape), float if valued else truth.dtype)
+
+    def predict(layer: int) -> bool:
+        vectors, converged = in_blocks(read(layer), pool), True
+        for plan, out in zip(plans, predictions[:, layer], strict=True):
             for fit, held in plan.pairs:
                 if len(held):
                     probe = learner.fit_rows(vectors, design.main, fit)
-                    out[held] = probe.predict(vectors[held].astype(np.float64))
+                    out[held] = predict_rows(probe, vectors, held)
                     converged &= getattr(probe[-1], "converged_", True)
-        return predicted, converged
+        return converged
 
     results = []
-    with steady_fits(), ThreadPoolExecutor(threads) as pool:  # a thread for each layer
-        for result in pool.map(predict, range(count)):
+    with steady_fits(), ThreadPoolExecutor(threads) as pool:
+        # The threads take a layer each. In a large corpus they share one, and take its blocks.
+        for result in (map if len(truth) > LARGE else pool.map)(predict, range(count)):
             results.append(result)
             if progress:
                 progress(len(results), count)
-    predictions = np.stack([predicted for predicted, _ in results], axis=1)  # plan, layer, clip
 
     def plain_scores(number: int, rows: Rows) -> list[float] | None:
         if not len(rows):
@@ -222,7 +250,7 @@ def probe_layers(
         enough_labels=main.enough_labels,
         validation=score_layers(*on_validation, measure, resamples, seed) if len(rows) else None,
         test=scorer.scores(on_test) if len(tested) else None,
-        unconverged=[layer for layer, (_, converged) in enumerate(results) if not converged],
+        unconverged=[layer for layer, converged in enumerate(results) if not converged],
         rounds=[
             Round(fold, p.enough_labels, plain_scores(n, p.validation), plain_scores(n, p.test))
             for n, (fold, p) in enumerate(zip(design.rounds, plans, strict=False))

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from atlas.analyses.few_labels import LinearFit, draw_shots
 from atlas.analyses.geometry import Geometry, label_free_layers, min_max
+from atlas.analyses.large import Vectors, standardised
 from atlas.analyses.ties import best
 
 BUDGETS = (1, 5, 10, 20, 50)  # labels per class
@@ -85,10 +87,12 @@ def run_selectors(
     if not len(labelled):
         return Selection(picks, None, [])
     if values is not None:
-        evidence, handicap = [], []
-        for x, lack in map(_standardised, train_layers):
-            evidence.append(LinearFit(x[labelled], classes[labelled], values[labelled]).evidence())
-            handicap.append(lack)
+
+        def judge(vectors: NDArray) -> tuple[float, float]:
+            x, lack = _standardised(vectors)
+            return LinearFit(x[labelled], classes[labelled], values[labelled]).evidence(), lack
+
+        evidence, handicap = map(list, zip(*map(judge, train_layers), strict=True))
         picks |= _evidence_picks(np.array(evidence), handicap, geometry.geometry_score)
         return Selection(picks, evidence, [])
 
@@ -112,15 +116,17 @@ def try_budgets(
     """Run the few-label selectors on each draw, which is a count of shots and its train rows."""
     distinct = {rows.tobytes(): rows for _, rows in draws}  # large budgets take every label
     judged: dict[bytes, list[tuple[float, float]]] = {key: [] for key in distinct}
-    handicap = []
-    for layer, (x, lack) in enumerate(map(_standardised, train_layers)):
-        handicap.append(lack)
+
+    def judge(layer: int, vectors: NDArray) -> float:
+        x, lack = _standardised(vectors)
         for key, rows in distinct.items():
             fit = LinearFit(x[rows], classes[rows])
             score = held_out_score(layer, rows) if held_out_score else fit.leave_one_out()
             judged[key].append((score, fit.evidence()))
+        return lack
 
-    budgets = []
+    # Unlike a loop, `map` lets go of a layer before it asks for the next.
+    handicap, budgets = list(map(judge, count(), train_layers)), []
     for shots, rows in draws:
         scores, evidence = np.array(judged[rows.tobytes()]).T
         measure = "held-out" if held_out_score else "accuracy"
@@ -132,15 +138,12 @@ def try_budgets(
     return budgets
 
 
-def _standardised(vectors: NDArray) -> tuple[NDArray, float]:
+def _standardised(vectors: NDArray) -> tuple[Vectors, float]:
     """Also return the layer's handicap.
 
     With one label per class, no layer has more evidence than one that never varies.
     """
-    from sklearn.preprocessing import StandardScaler
-
-    x = StandardScaler().fit_transform(vectors.astype(np.float64))
-    return x, 0 if np.ptp(vectors, axis=0).any() else np.inf
+    return standardised(vectors)[1], 0 if np.ptp(vectors, axis=0).any() else np.inf
 
 
 def _evidence_picks(evidence: NDArray, handicap: list[float], geometry: Sequence[float]) -> Picks:

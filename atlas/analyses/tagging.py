@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from atlas.analyses.calibration import COLDEST, tag_temperature, temperature_of
+from atlas.analyses.large import Vectors, joined, standardised
 from atlas.analyses.logistic import MANY_CLIPS, Coordinates, Logistic
 from atlas.analyses.probes import MAX_ITERATIONS, Judged
 from atlas.analyses.ranking import USUAL_THRESHOLD, best_threshold
@@ -24,7 +24,7 @@ class Logistics(BaseEstimator):
     def __init__(self, c: float) -> None:
         self.c = c
 
-    def fit(self, x: NDArray, y: NDArray) -> Self:
+    def fit(self, x: Vectors, y: NDArray) -> Self:
         """x: (clips, width), standardised. y: (clips, tags) booleans."""
         self.coef_ = np.zeros((y.shape[1], x.shape[1]))
         self.intercept_ = np.where(y.any(axis=0), CERTAIN, -CERTAIN)
@@ -44,14 +44,15 @@ class Logistics(BaseEstimator):
         return expit(self.decision_function(x))
 
 
-def fit_tags(vectors: NDArray, tags: NDArray, c: float) -> Pipeline:
-    return make_pipeline(StandardScaler(), Logistics(c)).fit(vectors.astype(np.float64), tags)
+def fit_tags(vectors: Vectors, tags: NDArray, c: float) -> Pipeline:
+    scaler, x = standardised(vectors, np.float32)
+    return make_pipeline(scaler, Logistics(c).fit(x, tags))
 
 
 def tune_tags(probe: Pipeline, tags: NDArray, judged: Judged) -> None:
     """Set each tag's threshold, and one temperature for all. tags: of the judged clips."""
     model = probe[-1]
-    logits = np.concatenate([judge.decision_function(x) for judge, x in judged])
+    logits = np.concatenate([joined(judge.decision_function, x) for judge, x in judged])
     answers = expit(logits)
     for tag in np.flatnonzero(model.coef_.any(axis=1)):
         model.thresholds_[tag] = best_threshold(tags[:, tag], answers[:, tag])

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from atlas.analyses.geometry import isotropy
-from atlas.analyses.probes import Learner, steady_fits
+from atlas.analyses.large import LARGE
+from atlas.analyses.probes import Learner, predict_rows, steady_fits
 from atlas.analyses.readout import Readout
 from atlas.analyses.scores import score_layers
 from atlas.encoders.presets import locate
@@ -22,6 +23,7 @@ from atlas.tasks import parse_record
 from atlas.tasks.head import Head
 
 OTHER_PROTOCOLS = ("paper", "folds")  # whose records do not score one probe on the test split
+ROUNDING = 0.002  # of a score
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Run:
         return self.path.parents[2] / kind / self.path.parent.name / self.path.stem
 
     def check_score(self, what: str, recorded: float | None, found: float | None) -> None:
-        if not (self.other_protocol or _close(recorded, found)):
+        # The probes of a large corpus were once summed in another order, which moves a few clips.
+        slack = ROUNDING if self.record.clips.used > LARGE else 1e-9
+        if not (self.other_protocol or _close(recorded, found, slack)):
             raise self.mismatch(f"the test score of {what}")
 
     def mismatch(self, what: str) -> InputError:
@@ -80,7 +84,7 @@ class Run:
                 fitted[final] = learner.fit_rows(cell.layer(final), labels, train)
         scores = None
         if len(test):
-            answers = [fitted[n].predict(cell.layer(n)[test].astype(np.float64)) for n in layers]
+            answers = [predict_rows(fitted[n], cell.layer(n), test) for n in layers]
             tested = labels.truth[test], np.array(answers), labels.units[test]
             scored = score_layers(*tested, learner.measure, how.resamples, how.seed)
             scores = ExportScores(
@@ -154,12 +158,14 @@ def _check_match(run: Run) -> None:
         if recorded != stored:
             raise run.mismatch(what)
     layer = record.selected_layer
-    if not _close(record.selected.isotropy, isotropy(cell.layer(layer)[cell.train])):
+    if not _close(
+        record.selected.isotropy, isotropy(cell.store.layer(layer, cell.order[cell.train]))
+    ):
         raise run.mismatch(f"the geometry of layer {layer}")
 
 
-def _close(a: float | None, b: float | None) -> bool:
-    return a is b if a is None or b is None else math.isclose(a, b, abs_tol=1e-9)
+def _close(a: float | None, b: float | None, slack: float = 1e-9) -> bool:
+    return a is b if a is None or b is None else math.isclose(a, b, abs_tol=slack)
 
 
 def shippable_warnings(run: Run) -> list[str]:

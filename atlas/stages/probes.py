@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -75,12 +74,12 @@ def probes(cell: Cell, probing: Probing, protocol: str, job: Job) -> ProbesResul
 
 def confounds(data: Dataset, design: Design, probing: Probing) -> list[Confound]:
     """Return what the task's own head scores from the clips' length, level, rate and codec."""
-    clips, metric = data.clips, data.metric
+    columns, metric = data.columns, data.metric
     facts = {
-        "length": Fact(np.array([clip.seconds for clip in clips]), LEAST_SECONDS),
-        "level": Fact(np.array([clip.level_db for clip in clips]), LEAST_DECIBELS),
-        "sample rate": Fact(np.array([clip.sample_rate for clip in clips])),
-        "codec": Fact(np.array([clip.codec for clip in clips])),
+        "length": Fact(columns["seconds"], LEAST_SECONDS),
+        "level": Fact(columns["level_db"], LEAST_DECIBELS),
+        "sample rate": Fact(columns["sample_rate"]),
+        "codec": Fact(columns["codec"]),
     }
     learner = data.task.learner(metric, C)
     scorer = Scorer(design, metric.measure, probing.resamples, probing.seed)

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -85,22 +86,38 @@ class Store:
         if not self.attrs.keys() >= {"layers", "sha256"}:
             raise self._damaged("its zarr.json does not list its arrays")
         self.layers: list[int] = list(self.attrs["layers"])
-        self.clip_ids: list[str] = self._read("clip_id", lambda a: fingerprint(a.tolist())).tolist()
+        with self._reading("clip_id") as array:
+            self.clip_ids: list[str] = np.asarray(array).tolist()
+        self._check("clip_id", fingerprint(self.clip_ids))
 
-    def layer(self, layer: int) -> NDArray[np.float32]:
-        """Return one layer's (clips, width) vectors."""
+    def layer(self, layer: int, rows: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
+        """Return one layer's (clips, width) vectors, or only those rows, in their order."""
         if layer not in self.layers:
             raise InputError(f"{self._path} has no layer {layer}. It holds {self.layers}.")
-        return self._read(layer_name(layer), lambda a: hashlib.sha256(_bytes(a)).hexdigest())
-
-    def _read(self, name: str, digest: Callable[[NDArray], str]) -> NDArray:
-        try:
-            values = np.asarray(self._group[name])
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
-            raise self._damaged(f"{name} cannot be read") from error
-        if digest(values) != self.attrs["sha256"].get(name):
-            raise self._damaged(f"{name} is not as it was written")
+        name, digest, count = layer_name(layer), hashlib.sha256(), len(self.clip_ids)
+        wanted = np.arange(count)[slice(None) if rows is None else rows]
+        with self._reading(name) as array:
+            values, step = np.empty((len(wanted), array.shape[1]), np.float32), array.chunks[0]
+            if array.shape[0] != count:
+                raise ValueError("it has too many rows or too few")
+            for start in range(0, count, step):  # zarr would decode many chunks at once
+                chunk = array[start : start + step]
+                digest.update(_bytes(chunk))
+                own = np.flatnonzero((start <= wanted) & (wanted < start + step))
+                values[own] = chunk[wanted[own] - start]
+        self._check(name, digest.hexdigest())
         return values
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Any]:
+        try:
+            yield self._group[name]
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+            raise self._damaged(f"{name} cannot be read") from error
+
+    def _check(self, name: str, digest: str) -> None:
+        if digest != self.attrs["sha256"].get(name):
+            raise self._damaged(f"{name} is not as it was written")
 
     def _corrupted(self) -> bool:
         """The stores of corrupted audio are one job's output, which only their folder renews."""

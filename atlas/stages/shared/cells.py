@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from atlas.analyses.protocols import Design, Labels, Scorer, design, numbered
 from atlas.analyses.readout import Statistic
 from atlas.checks.lengths import usual_lengths
-from atlas.corpora.clips import read_clips
+from atlas.corpora.clips import Clip, read_clips
 from atlas.encoders.agreement import Agreement
 from atlas.errors import InputError, RunError
-from atlas.files import StrPath
+from atlas.files import StrPath, fingerprint
 from atlas.record import Record
 from atlas.results import Made, ProbeSettings, Warned
 from atlas.stages.clips import CorpusResult
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from atlas.stores.activations import Store
 
 DEVIATIONS = "std.zarr"  # beside a store of means, if the run was tuned
+KEPT = ("fold", "seconds", "level_db", "sample_rate", "codec")  # columns, as arrays
 
 
 class Dataset:
@@ -37,25 +38,45 @@ class Dataset:
         _check_whole(clips, len(rows), listed.clips.used)
         self.task = TASKS[listed.task]
         self.metric = self.task.metric(listed.metric)
-        self.clip_ids = [clip.clip_id for clip in rows]  # in the file's own order
-        keys = [(clip.unit, clip.sha256, clip.label) for clip in rows]
-        self.order = sorted(range(len(rows)), key=keys.__getitem__)
-        self.clips = [rows[row] for row in self.order]
-        self.labels = self.task.labels(self.clips)
-        _, self.targets = numbered([clip.target for clip in self.clips])
+        self._listed, self._ids = Path(clips).absolute(), _fingerprint(rows)
+        order = sorted(
+            range(len(rows)), key=lambda n: (rows[n].unit, rows[n].sha256, rows[n].label)
+        )
+        self.order, rows = np.array(order), [rows[row] for row in order]
+        self.labels = self.task.labels(rows)
+        _, self.targets = numbered([clip.target for clip in rows])
         self.train = self.labels.splits == "train"
+        self.columns = {name: np.array([getattr(clip, name) for clip in rows]) for name in KEPT}
+        self._known = np.array([bool(self.task.target_of(clip)) for clip in rows])
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        """The list is read again for a stage that asks, since it can be as large as a layer."""
+        rows = read_clips(self._listed)
+        if _fingerprint(rows) != self._ids:
+            raise RunError(f"{self._listed} changed while it was in use. Run this again.")
+        return [rows[row] for row in self.order]
+
+    @cached_property
+    def clip_ids(self) -> list[str]:
+        """In the file's own order."""
+        return [self.clips[row].clip_id for row in self.order.argsort()]
 
     def fitted_seconds(self) -> list[float] | None:
         """Return the usual lengths of the clips that a head is fitted on."""
-        known = [c.seconds for c in self.clips if c.split == "train" and self.task.target_of(c)]
+        known = self.columns["seconds"][self.train & self._known].tolist()
         return usual_lengths(known) if known and not self.task.any_length else None
 
     def design(self, protocol: str) -> Design:
-        return design(self.labels, protocol, [clip.fold for clip in self.clips])
+        return design(self.labels, protocol, self.columns["fold"].tolist())
 
     def scorer(self, how: ProbeSettings) -> Scorer:
         """Return what scored the probes that have these settings."""
         return Scorer(self.design(how.protocol), self.metric.measure, how.resamples, how.seed)
+
+
+def _fingerprint(clips: list[Clip]) -> str:
+    return fingerprint([clip.clip_id for clip in clips])
 
 
 def _check_whole(clips: StrPath, rows: int, expected: int) -> None:
@@ -78,7 +99,7 @@ class Cell(Dataset):
 
         self.store, self.path = open_store(store), Path(store).absolute()
         super().__init__(clips, record=record)
-        if self.store.clip_ids != self.clip_ids:
+        if fingerprint(self.store.clip_ids) != self._ids:
             raise InputError(
                 f"{store} does not hold the clips of {clips}. Delete it and run again."
             )
@@ -102,10 +123,10 @@ class Cell(Dataset):
             )
 
     def layer(self, layer: int) -> NDArray[np.float32]:
-        return self.store.layer(layer)[self.order]
+        return self.store.layer(layer, self.order)
 
     def statistic(self, layer: int, statistic: Statistic) -> NDArray[np.float32]:
-        return (self.store if statistic == "mean" else self._deviations).layer(layer)[self.order]
+        return (self.store if statistic == "mean" else self._deviations).layer(layer, self.order)
 
     @cached_property
     def _deviations(self) -> "Store":
@@ -114,10 +135,10 @@ class Cell(Dataset):
         if not (path := self.path.with_name(DEVIATIONS)).exists():
             raise InputError(f"{path} is missing. Run the command that made it again.")
         store = open_store(path)
-        if store.clip_ids != self.clip_ids or Made.parse(store.attrs, path) != self.extracted:
+        if store.clip_ids != self.store.clip_ids or Made.parse(store.attrs, path) != self.extracted:
             raise InputError(f"{path} does not match {self.path}. Delete it and run again.")
         return store
 
     def train_layers(self, labels: Labels | None = None) -> Iterator[NDArray[np.float32]]:
         train = (labels or self.labels).splits == "train"
-        return (self.layer(layer)[train] for layer in self.store.layers)
+        return (self.store.layer(layer, self.order[train]) for layer in self.store.layers)
