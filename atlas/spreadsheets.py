@@ -28,7 +28,7 @@ def write_csv(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[obje
     rest, part = iter(rows), [header]
     with publish(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         while part:
-            cells = pd.DataFrame(part, dtype=object).map(_guard)
+            cells = pd.DataFrame(part, dtype=object).map(guard)
             cells.to_csv(file, header=False, index=False, lineterminator="\r\n")
             part = list(islice(rest, PART_ROWS))  # type: ignore[arg-type]
 
@@ -75,7 +75,7 @@ def _text(value: object) -> str:
     return str(value)
 
 
-def _guard(value: object) -> str:
+def guard(value: object) -> str:
     return ";".join(f"'{part}" if FORMULA.match(part) else part for part in str(value).split(";"))
 
 

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from atlas.checks import listing as checks
+from atlas.checks.picks import classes_only_held_out
 from atlas.config import DatasetConfig
 from atlas.corpora.annotations import FOLDERS, annotated_folder, annotation_file
 from atlas.corpora.audio_folder import audio_folder
@@ -40,22 +42,29 @@ def list_dataset(
     task = TASKS[listing.task]
     listing = task.with_choices(listing, dataset.metric, dataset.max_seconds)
     task.check(listing.source, listing.entries)
-    _check_train(listing)
-    return listing
+    return _trainable(listing)
 
 
-def _check_train(listing: Listing) -> None:
-    """Train can only shrink from here, as clips are skipped or held out."""
+def _trainable(listing: Listing) -> Listing:
+    """Train can only shrink from here, as clips are skipped or held out.
+
+    While labelling is under way, a rare class may turn up in test first. Its labels then wait.
+    """
     task, entries = TASKS[listing.task], listing.entries
     # An official split that will not do gives way to a seeded one.
     train = [e for e in entries if listing.official_split or e.split in ("", "train")]
     known = {"", *map(task.class_of, train)}
-    held = (e for e in entries if task.class_of(e) not in known and os.path.isfile(e.path))
+    held = [e for e in entries if task.class_of(e) not in known and os.path.isfile(e.path)]
+    if held and len(known) > 2 and not all(map(task.class_of, train)):
+        warnings = [*listing.warnings, *classes_only_held_out(list(map(task.class_of, held)))]
+        entries = [e if task.class_of(e) in known else replace(e, label="") for e in entries]
+        return replace(listing, entries=entries, warnings=warnings)
     if absent := sorted(set(map(task.class_of, held))):
         raise InputError(
             f"{listing.source}: no train clip has the class {examples(map(repr, absent))}. "
             "Give each class a readable clip in train, or remove the class."
         )
+    return listing
 
 
 def list_corpus(

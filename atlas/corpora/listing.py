@@ -19,6 +19,10 @@ SPLIT_WORDS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
+# A table that `suggest` wrote says in this column how it came to each clip.
+PICKED = "picked"
+SPREAD, UNSURE, RANDOM, SKIPPED = "spread", "unsure", "random", "skipped"
+
 Roles = Mapping[str, str]  # the headings that the user gave to roles, such as 'label'
 
 
@@ -57,6 +61,7 @@ class Listing:
     relabelled: str = ""
     packed: list[Shard] = field(default_factory=list)  # files that hold the audio of many clips
     origins: dict[Path, Path] = field(default_factory=dict)  # those files, by where they unpacked
+    picked: dict[str, str] = field(default_factory=dict, repr=False)  # that column, by clip_id
 
     def signature(self) -> str:
         """Return a hash that changes with the list or with any file in it."""

@@ -13,7 +13,7 @@ from atlas.corpora.cells import Joined, as_heading, tidy
 from atlas.corpora.columns import column_option, heading_role, may_have_role
 from atlas.corpora.formats import open_table
 from atlas.corpora.formats.table import NoHeader, Row, Sought, Table
-from atlas.corpora.listing import Entry, Listing, Roles, as_split, is_span
+from atlas.corpora.listing import PICKED, Entry, Listing, Roles, as_split, is_span
 from atlas.corpora.paths import locate, locate_from_any, upward
 from atlas.corpora.roles import (
     AUDIO_ROLES,
@@ -62,6 +62,8 @@ def list_rows(table: Table, roles: Roles, folder: Path) -> Listing:
     numbers, entries, kept, warnings = _read(table, columns, folder)
     if columns.is_nemo and "group" not in roles and "group" not in table.header:
         entries = without_idle_speakers(entries)
+    marks = [row[PICKED] for _, row in table.rows()] if PICKED in unread else []
+    picked = {entry.clip_id: mark for entry, mark in zip(entries, marks, strict=False) if mark}
     rows, again, clash = _distinct(table, numbers, entries, kept)
     entries, kept = [entries[row] for row in rows], _only(kept, rows)
     warnings += checks.column_warnings(table.name, kept, entries, read)
@@ -69,9 +71,17 @@ def list_rows(table: Table, roles: Roles, folder: Path) -> Listing:
     if not {"label", "transcript"} & {*read, *roles}:
         warnings += checks.unread_targets(table.name, unread, len(entries))
     task = "transcribe" if "transcript" in read and "label" not in read else "classify"
-    return Listing(
-        str(table.source), "table", entries, task=task, warnings=[*warnings], relabelled=clash
-    )
+    listing = Listing(str(table.source), "table", entries, task=task, warnings=[*warnings])
+    return replace(listing, relabelled=clash, picked=picked)
+
+
+def whole_rows(file: Path, roles: Roles) -> Iterator[tuple[str, Entry, Row]]:
+    """Yield each row's place, its clip, and its cells that have no role."""
+    table = _open(file, roles)
+    columns = _columns(table, roles)
+    _, entries, _, _ = _read(table, columns, file.parent)
+    for entry, (number, row) in zip(entries, table.rows(), strict=True):
+        yield table.place(number), entry, {name: unguard(row[name]) for name in columns.unread}
 
 
 def list_spans(table: Table, roles: Roles, folder: Path, every: bool = False) -> Listing:
@@ -166,11 +176,11 @@ def _entry(folder: Path, said: Row) -> Entry:
         clip_id=name,
         path=folder / name,
         label=tidy(unguard(said.get("label", ""))),
-        transcript=said.get("transcript", ""),
-        group=tidy(said.get("group", "")),
+        transcript=unguard(said.get("transcript", "")),
+        group=tidy(unguard(said.get("group", ""))),
         split=as_split(tidy(said.get("split", ""))),
-        fold=tidy(said.get("fold", "")),
-        target=tidy(said.get("target", "")),
+        fold=tidy(unguard(said.get("fold", ""))),
+        target=tidy(unguard(said.get("target", ""))),
     )
 
 

@@ -5,11 +5,12 @@ from typing import Self
 
 from pydantic import Field
 
+from atlas.checks.picks import random_clips_skipped
 from atlas.checks.sound import high_clips
 from atlas.config import DatasetConfig
 from atlas.corpora.clips import SKIPPED_COLUMNS, write_clips
 from atlas.corpora.discover import list_dataset
-from atlas.corpora.listing import SPLITS, Listing
+from atlas.corpora.listing import SKIPPED, SPLITS, SPREAD, UNSURE, Listing
 from atlas.files import Json, StrPath
 from atlas.record import ClipCounts, SplitCounts
 from atlas.results import Model, Result, Warned
@@ -37,6 +38,7 @@ class CorpusResult(Result, Warned):
     splits: dict[str, SplitCounts]
     settings: CorpusSettings
     high_clips: dict[int, tuple[int, str]] = Field(default_factory=dict)  # see checks.sound
+    picked: dict[str, int] = Field(default_factory=dict)  # by split, labels that suggest chose
 
     @classmethod
     def parse(cls, content: Json, path: StrPath) -> Self:
@@ -75,6 +77,8 @@ def clips(
     known = Counter(clip.split for clip in checked.clips if task.target_of(clip))
     classes = Counter(filter(None, map(task.class_of, checked.clips)))
     tested = {task.class_of(clip) for clip in checked.clips if clip.split == "test"}
+    marks = [(c.split, bool(c.label), listing.picked.get(c.clip_id)) for c in checked.clips]
+    passed = random_clips_skipped(marks.count(("test", False, SKIPPED)))
     return CorpusResult(
         source=listing.source,
         layout=listing.layout,
@@ -86,7 +90,8 @@ def clips(
         split_by=checked.split_by,
         splits={split: SplitCounts(clips=sizes[split], labelled=known[split]) for split in SPLITS},
         high_clips=high_clips({entry.clip_id: facts for entry, facts in readable}),
-        **Warned.of(checked.warnings),
+        picked=Counter(split for split, has, mark in marks if has and mark in (SPREAD, UNSURE)),
+        **Warned.of([*checked.warnings, *passed]),
         settings=CorpusSettings(
             max_seconds=listing.max_seconds,
             max_skipped=max_skipped,

@@ -6,6 +6,8 @@ import numpy as np
 
 from atlas.checks import Caveat
 from atlas.checks import scores as checks
+from atlas.checks.picks import picked_clips_scored
+from atlas.corpora.listing import SPLITS
 from atlas.stages.clips import CorpusResult
 from atlas.stages.probes import ProbesResult
 from atlas.stages.selection import SelectionResult
@@ -20,6 +22,8 @@ def probe_warnings(
     test, classes = probes.test, len(corpus.classes)
     yield from checks.no_test_clips(test.clips if test else corpus.splits["test"].labelled)
     if test:
+        scored = {"folds": SPLITS, "paper": SPLITS[1:]}.get(probes.settings.protocol, ["test"])
+        yield from picked_clips_scored(sum(corpus.picked.get(split, 0) for split in scored))
         yield from _against_chance(corpus, probes, selection, test.clips)
         yield from checks.few_test_clips(test.clips)
         yield from checks.one_test_group(test.clips, test.units)
