@@ -32,6 +32,7 @@ PYTHON = AS_KEYS | {
     COLUMN: r"columns={'\1': '\2\3'}",
     r"--trust-remote-code": "trust_remote_code=True",
     r"--(label|dataset|adapter|revision|max_seconds|window|background)\b": r"the argument '\1'",
+    r"--onnx\b": "onnx=True",
     r"with -e\b": "with the argument 'encoder'",
     r"with -o\b": "with the argument 'output'",
 }

@@ -248,12 +248,12 @@ class LayerSelector(
         return score
 
     @advising("python")
-    def export(self, output: StrPath) -> Json:
+    def export(self, output: StrPath, *, onnx: bool = False) -> Json:
         """Write what `export_encoder` would of the same run, and return its export.json."""
         check_is_fitted(self)
         if not self._contents:
             raise InputError("This selector was fitted by an earlier version. Fit it again.")
-        return write_export(self._contents, destination(output))
+        return write_export(self._contents, destination(output, onnx), onnx)
 
     def __sklearn_clone__(self) -> Self:
         other = super().__sklearn_clone__()

@@ -19,10 +19,12 @@ class CtcHead:
     weight: NDArray[np.float32]  # (1 + characters, width)
     bias: NDArray[np.float32]  # (1 + characters,)
 
-    def transcribe(self, frames: NDArray) -> str:
+    def logits(self, frames: NDArray) -> NDArray[np.float32]:
         """frames: (frames, width), as the layer gives them."""
-        logits = (frames.astype(np.float32) - self.mean) / self.scale @ self.weight.T + self.bias
-        return collapse(logits.argmax(axis=1), self.characters)
+        return (frames.astype(np.float32) - self.mean) / self.scale @ self.weight.T + self.bias
+
+    def transcribe(self, frames: NDArray) -> str:
+        return collapse(self.logits(frames).argmax(axis=1), self.characters)
 
 
 def collapse(best: NDArray, characters: Sequence[str]) -> str:

@@ -27,7 +27,7 @@ Trust = Annotated[
 ]
 Precision = Annotated[
     Literal["mixed", "float32"] | None,
-    Option(help="The default is that of the run that was exported."),
+    Option(help="The default is that of the exported run, or float32 after export --onnx."),
 ]
 Device = Annotated[str, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 
@@ -46,16 +46,26 @@ def export(
     layer: Annotated[
         int | None, Option(metavar="N", help="The default is the selected layer.")
     ] = None,
+    onnx: Annotated[
+        bool,
+        Option(
+            "--onnx",
+            help="Also write model.onnx, one graph from the waveform to the vector and the "
+            "probabilities, which onnxruntime alone runs.",
+        ),
+    ] = False,
 ) -> None:
     """Write the encoder cut at its layer, with its probe or CTC head and a model card."""
     from atlas.export.card import adapter_notes, headline
     from atlas.export.manifest import Manifest
+    from atlas.export.serving import graph_summary
     from atlas.export.writing import export_encoder
 
-    made = Manifest(**export_encoder(results, encoder, output, dataset=dataset, layer=layer))
+    written = export_encoder(results, encoder, output, dataset=dataset, layer=layer, onnx=onnx)
+    made = Manifest(**written)
     for warning in made.warnings:
         Display().note(f"Warning: {warning}")
-    for line in (*headline(made), *adapter_notes(made), f"Export: {output}"):
+    for line in (*headline(made), *adapter_notes(made), *graph_summary(made), f"Export: {output}"):
         print(printable(line))
 
 

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import safetensors.torch
@@ -82,7 +82,8 @@ class ForwardEncoder(Encoder):
 
     def states(self, inputs: Inputs) -> Generator[Tensor, None, None]:
         """Yield the model's own tensor at each layer. An edit in place reaches the later blocks."""
-        blocks, running = self._watched, _Pass(partial(self.forward, inputs))
+        # Not a partial: torch's tracer needs a caller's frame above `forward`.
+        blocks, running = self._watched, _Pass(lambda: self.forward(inputs))
         try:
             for layer, expected in enumerate([None, *blocks]):
                 mixed = layer > 0 and self.dtype == torch.bfloat16

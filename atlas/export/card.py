@@ -8,6 +8,7 @@ from atlas.encoders.family import Family
 from atlas.export.heads import calibration_sentences, tuned_sentences
 from atlas.export.manifest import CHECKPOINT, Manifest
 from atlas.export.recipe import adapted_recipe, recipe
+from atlas.export.serving import graph_section, pipeline_section
 from atlas.limits import MIN_SECONDS
 from atlas.report.progress import printable
 from atlas.tasks import TASKS
@@ -70,6 +71,7 @@ def _family(export: Manifest) -> Family:
 
 def render_card(export: Manifest, head: Head | None) -> str:
     checkpoint, lines = export.checkpoint, head.card(export) if head else None
+    linear = head.linear() if head else None
     base = "" if checkpoint.local else f'base_model: "{checkpoint.source}"\n'
     library = "audio-atlas" if export.checkpoint.adapter else "transformers"
     parts = [
@@ -83,6 +85,8 @@ def render_card(export: Manifest, head: Head | None) -> str:
     sections = {
         "Warnings": _bullets(map(_text, export.warnings)),
         "Use": "\n\n".join(_use(export, head, lines)),
+        "ONNX": "\n\n".join(graph_section(export, linear, lines.imports if lines else ())),
+        "transformers' pipeline": "\n\n".join(pipeline_section(export, linear)),
         "Scores": "\n\n".join(_scores(export, lines)),
         "Probabilities": " ".join(calibration_sentences(export)),
         **{title: _text(text) for title, text in (lines.listed if lines else {}).items()},

@@ -34,7 +34,8 @@ class CutEncoder:
     trust_remote_code: needed if the model has code of its own, which then runs.
     sample_rate: of audio that is given as arrays.
     columns: the headings of a table's path, start, end and duration, as in {"path": "file"}.
-    precision: 'mixed' or 'float32'. The default is the arithmetic of the run that was exported.
+    precision: 'mixed' or 'float32'. The default is the arithmetic of the run that was exported,
+        or float32 if the export has an ONNX graph.
     device: 'auto', 'cpu', 'cuda' or 'cuda:N'.
 
     It has `layer`, `classes` (empty without a probe), `characters` (empty without a head),
@@ -160,8 +161,18 @@ def open_export(
         hint = did_you_mean(str(precision), PRECISIONS)
         raise InputError(f"'{precision}' is not a precision. {hint}")
     export, found = read_manifest(folder)
-    task, checkpoint = TASKS[export.task], permitted(folder, export.checkpoint, adapter, trusted)
-    predictor = Predictor(
+    checkpoint = permitted(folder, export.checkpoint, adapter, trusted)
+    if export.onnx:  # one export gives one answer, whatever runs it
+        precision = precision or "float32"
+    predictor = predictor_of(folder, export, checkpoint, precision, device)
+    return export, predictor, [*found, *predictor.warnings("exported run")]
+
+
+def predictor_of(
+    folder: Path, export: Manifest, checkpoint: Checkpoint, precision: str | None, device: str
+) -> Predictor:
+    task = TASKS[export.task]
+    return Predictor(
         checkpoint,
         export.layer,
         export.settings,
@@ -174,7 +185,6 @@ def open_export(
         earlier=export.agreement,
         readout=export.tuned.readout if export.tuned else None,
     )
-    return export, predictor, [*found, *predictor.warnings("exported run")]
 
 
 def permitted(folder: Path, made: Checkpoint, adapter: str | None, trusted: bool) -> Checkpoint:

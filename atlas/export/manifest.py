@@ -20,6 +20,7 @@ MANIFEST, CARD = "export.json", "README.md"
 # With a user's adapter: the copy of its file, and the folder of the checkpoint that it loads.
 ADAPTER, CHECKPOINT = "adapter.py", "checkpoint"
 PLAIN, TUNED = "probe", "tuned"  # the stems of a head's two files, .safetensors and .json
+GRAPH, GRAPH_DATA = "model.onnx", "model.onnx.data"
 KIND = "audio-atlas export"
 # transformers would read these in place of the export's own files, or on top of them.
 OVERRIDES = ("processor_config.json", "adapter_config.json")
@@ -82,6 +83,16 @@ class TunedHead(Model):
         return Readout(tuple(self.layers), tuple(self.statistics))
 
 
+class Graph(Model):
+    """How model.onnx compared with `embed`. A difference is the largest, by the output's name."""
+
+    sounds: int  # synthetic, of different lengths
+    clips: int  # of the run
+    differences: dict[str, float]  # in float32
+    mixed_differences: dict[str, float] | None  # in bfloat16, on the clips or else the sounds
+    weights_apart: bool  # in GRAPH_DATA
+
+
 class Manifest(Result):
     """docs/export.md explains each key. `write_manifest` fills in the last two."""
 
@@ -107,6 +118,8 @@ class Manifest(Result):
     model: CutModel  # how the cut gives `layer`
     calibration: Calibration | None = None  # of the plain probe, as `scores` are
     tuned: TunedHead | None = None
+    pipeline: bool = False  # whether transformers' classification head is the plain probe
+    onnx: Graph | None = None
     agreement: Agreement | None = None  # of the run. It spares the check on the same machine.
     files: dict[str, str] = Field(default_factory=dict)
     sha256: str = ""

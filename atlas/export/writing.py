@@ -2,12 +2,14 @@
 
 import os
 from dataclasses import dataclass
+from importlib import import_module
 from numbers import Integral
 from pathlib import Path
 
 from atlas.advice import advising
 from atlas.analyses.readout import Readout
 from atlas.checks.scores import exported_under_other_protocol
+from atlas.corpora.clips import Clip
 from atlas.encoders.adapters import adapter_hash
 from atlas.encoders.options import OPTION_NAMES
 from atlas.errors import InputError
@@ -33,6 +35,7 @@ from atlas.results import Interval
 from atlas.tasks.head import Head, PooledHead
 
 SETTINGS = ("precision", "dtype", *OPTION_NAMES, "max_seconds", "seed", "c", "resamples")
+TRIED_CLIPS = 12
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Contents:
     warnings: list[str]
     calibration: Calibration | None
     tuned: tuple[PooledHead, TunedHead] | None  # it gives the answers in place of `head`
+    clips: list[Clip]  # a few, to try a graph on
 
 
 @advising("python")
@@ -60,20 +64,31 @@ def export_encoder(
     *,
     dataset: str | None = None,
     layer: int | None = None,
+    onnx: bool = False,
 ) -> Json:
     """Write an encoder of a results folder, cut at `layer`, with its probe or head and a card.
 
     dataset: needed only when the encoder has run on several.
     layer: the default is the record's selected layer, with any tuned head. A layer that is named
         gets its plain probe.
+    onnx: whether to add model.onnx, which onnxruntime alone runs. It needs the extra `onnx`.
     Returns the content of the export's export.json.
     """
-    folder = destination(output)
+    folder = destination(output, onnx)
     run = open_run(Path(absolute(results)), os.fspath(encoder), dataset)
-    return write_export(gather(run, layer), folder)
+    return write_export(gather(run, layer), folder, onnx)
 
 
-def destination(output: StrPath) -> Path:
+def destination(output: StrPath, onnx: bool = False) -> Path:
+    """Refuse what would stop the export, before any work."""
+    try:
+        for name in ("onnx", "onnxruntime") if onnx else ():
+            import_module(name)
+    except ImportError as error:
+        raise InputError(
+            f"An ONNX graph needs the extra audio-atlas[onnx] ({error}). Install its packages: "
+            "pip install onnx onnxruntime"
+        ) from error
     check_replaceable(folder := Path(absolute(output)).resolve())
     return folder
 
@@ -94,10 +109,11 @@ def gather(run: Run, layer: int | None = None) -> Contents:
         warnings=[*shippable_warnings(run), *_warnings(run, scores)],
         calibration=calibration_of(run, Readout((layer,))),
         tuned=None if named else tuned_head(run),
+        clips=run.cell.clips[:: -(-len(run.cell.clips) // TRIED_CLIPS)],
     )
 
 
-def write_export(contents: Contents, folder: Path) -> Json:
+def write_export(contents: Contents, folder: Path, onnx: bool = False) -> Json:
     record, layer, named, head = contents.record, contents.layer, contents.named, contents.head
     checkpoint = record.checkpoint
     files = checkpoint.files("The record is of the earlier weights. Run select again first.")
@@ -113,6 +129,7 @@ def write_export(contents: Contents, folder: Path) -> Json:
     # A mistake above need not wait for torch.
     from atlas.export.adapted import ship_adapted
     from atlas.export.cutting import cut_checkpoint
+    from atlas.export.pipeline import add_classifier
 
     layers = contents.tuned[1].layers if contents.tuned else [layer]
     with publish(folder) as draft:
@@ -158,6 +175,12 @@ def write_export(contents: Contents, folder: Path) -> Json:
                 draft, tuned.model_dump(include={"layers", "statistics", "c"}) | origin, TUNED
             )
             export = export.replace(tuned=tuned.replace(models=models))
+        if not adapter:
+            export = export.replace(pipeline=add_classifier(draft, export, contents.head))
+        if onnx:
+            from atlas.export.graph import write_graph
+
+            export = export.replace(onnx=write_graph(draft, export, checkpoint, contents.clips))
         (draft / CARD).write_text(render_card(export, head), "utf-8", errors="backslashreplace")
         manifest = write_manifest(draft, export)
         check_replaceable(folder)  # something may have been put there meanwhile

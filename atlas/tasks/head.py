@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 
+from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, TUNED, Manifest
 from atlas.files import Json
 
@@ -67,6 +68,10 @@ class Head(ABC):
 
     @abstractmethod
     def card(self, export: Manifest) -> CardLines: ...
+
+    def linear(self) -> Linear | None:
+        """Return the head for ONNX and for transformers. Without it, they get only the vector."""
+        return None
 
     def outputs(self) -> Json:
         """Return the keys of export.json that name what it can answer."""

@@ -72,14 +72,28 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
-def run_card(folder):
-    """Run the card's one block of code, and return the names that it defines."""
-    (code,) = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
+def card_code(folder):
+    """Return the card's block of code for transformers, and then any for onnxruntime."""
+    return re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
+
+
+def run_card(folder, block=0):
+    """Run a block of the card's code, and return the names that it defines."""
+    code = card_code(folder)[block]
     assert "atlas" not in code
     names = {}
     with chdir(folder):
         exec(code, names)
     return names
+
+
+def piped(folder, wave, labels):
+    """Return the scores that transformers' pipeline gives these labels."""
+    from transformers import pipeline
+
+    found = pipeline("audio-classification", str(folder), device="cpu")(wave, top_k=len(labels))
+    scores = {row["label"]: row["score"] for row in found}
+    return [scores[label] for label in labels]
 
 
 def command(*arguments):

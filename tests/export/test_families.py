@@ -11,7 +11,7 @@ from atlas import CutEncoder, export_encoder, open_store
 from atlas.encoders.blocks import Block
 from tests.checkpoints import BLOCKS, KINDS, WAVEFORM, Kind, save_checkpoint
 from tests.encoders.helpers import error
-from tests.export.helpers import STORE, make_results, make_table, run_card
+from tests.export.helpers import STORE, make_results, make_table, piped, run_card
 
 EXTRA = {"adapter": Kind("wav2vec2", "Wav2Vec2Model", {**WAVEFORM, "add_adapter": True})}
 CASES = [*((kind, "padded") for kind in KINDS | EXTRA), ("whisper", "trimmed")]
@@ -45,6 +45,8 @@ def test_every_layer_is_the_stored_one(name, window, tables, tmp_path):
         model, report = getattr(transformers, made["model"]["class"]).from_pretrained(
             folder, output_loading_info=True
         )
+        unused = {key.partition(".")[0] for key in report.pop("unexpected_keys")}
+        assert unused <= {"projector", "classifier", "layer_weights"}
         assert not any(report.values())
         classes = [type(module).__name__ for module in model.modules()]
         blocks = sum("EncoderLayer" in name or name == "ClapAudioLayer" for name in classes)
@@ -62,6 +64,11 @@ def test_every_layer_is_the_stored_one(name, window, tables, tmp_path):
         assert error(list(cut.transform(paths)), list(stored)) < 1e-5
         assert cut._predictor.agreement.trials[0].passed  # so a cut has a reference too
         assert card["classify"](*audio[0]) == cut.predict(paths[:1])[0]
+        assert made["pipeline"] == (window == "padded" and not name.startswith("clap"))
+        if made["pipeline"] and layer in (0, BLOCKS - 1, BLOCKS):
+            (wave,) = card["windows_of"](*audio[0])
+            found = piped(folder, wave, cut.classes)
+            np.testing.assert_allclose(found, cut.predict_proba(paths[:1])[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("layer", [0, 2])

@@ -158,11 +158,12 @@ def test_an_old_folder_is_exported_as_it_was(old, tmp_path):
     before, after = (CutEncoder(home / "model").manifest for home in (old.home, tmp_path))
     assert [*changed(before, after)] == []
     for name in (name for name in before["files"] if name.endswith(".safetensors")):
-        if name != "probe.safetensors":
-            assert before["files"][name] == after["files"][name]
-            continue
         was, now = (load_file(home / "model" / name) for home in (old.home, tmp_path))
-        assert was.keys() == now.keys()
+        added = {key.partition(".")[0] for key in now.keys() - was.keys()}
+        assert added <= {"projector", "classifier", "layer_weights"}  # transformers' head
+        if name != "probe.safetensors":
+            assert all(was[key].tobytes() == now[key].tobytes() for key in was)
+            continue
         for key in was:  # a temperature changes no prediction
             folded = after["calibration"]["temperature"] if key in ("weight", "bias") else 1
             assert_allclose(now[key] * folded, was[key], rtol=1e-12)

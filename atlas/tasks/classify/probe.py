@@ -12,6 +12,7 @@ from scipy.special import softmax
 
 from atlas.analyses.calibration import temperature_of
 from atlas.analyses.margins import class_rows
+from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, Manifest
 from atlas.files import Json, write_json
 from atlas.results import Result
@@ -26,6 +27,10 @@ classes = json.loads(Path(FOLDER, "{stem}.json").read_bytes())["classes"]
 def classify(wave, rate):
     standard = ({read}(wave, rate) - probe["mean"]) / probe["scale"]
     return classes[np.argmax(probe["weight"] @ standard + probe["bias"])]
+"""
+GRAPH_CODE = """\
+def classify(wave, rate):
+    return about["classes"][np.argmax(answers(wave, rate))]
 """
 
 
@@ -84,6 +89,10 @@ class Probe(PooledHead):
     def cells(self, reading: NDArray) -> tuple[str, ...]:
         (odds,) = self.predict_proba([reading])
         return self.classes[odds.argmax()], *(f"{x:.6f}" for x in (odds.max(), *odds))
+
+    def linear(self) -> Linear:
+        about = {"classes": self.classes}
+        return Linear.of(self, "softmax", self.classes, self.predict_proba, about, GRAPH_CODE)
 
     def outputs(self) -> Json:
         return {"classes": self.classes}

@@ -10,7 +10,7 @@ from atlas.tasks.head import CardLines
 CODE = """\
 head = load_file(f"{{FOLDER}}/detector.safetensors")
 about = json.loads(Path(FOLDER, "detector.json").read_bytes())
-FIRST, HOP = round(about["first_seconds"] * RATE), round(about["hop_seconds"] * RATE)
+{clock}
 MARGIN = WINDOW // 15 // HOP * HOP  # windows overlap, so that every frame has context
 STEP = (WINDOW - 2 * MARGIN) // HOP * HOP
 
@@ -24,9 +24,12 @@ def scores_of(wave):
         yield (1 + np.tanh(logits / 2)) / 2
 
 
+"""
+CLOCK = 'FIRST, HOP = round(about["first_seconds"] * RATE), round(about["hop_seconds"] * RATE)'
+DETECT = """\
 def detect(wave, rate):
     \"\"\"Return each event's start and end in seconds, its class and its score.\"\"\"
-    scores = np.concatenate([*scores_of(np.concatenate(windows_of(wave, rate)))])
+    scores = {scores}
     places, events = np.arange(len(scores)), []
     for name, how, column in zip(about["classes"], about["joinings"], scores.T):
         low, high = np.clip([places - how["reach"], places + how["reach"] + 1], 0, len(scores))
@@ -39,6 +42,8 @@ def detect(wave, rate):
                 events.append((max(0, start), end, name, float(smooth[a:b].mean())))
     return sorted(events)
 """
+SCORES = "np.concatenate([*scores_of(np.concatenate(windows_of(wave, rate)))])"
+GRAPH_CODE = f"{CLOCK}\n\n\n" + DETECT.format(scores="answers(wave, rate)")
 
 
 def card_lines(head: Detector, export: Manifest) -> CardLines:
@@ -58,6 +63,5 @@ def card_lines(head: Detector, export: Manifest) -> CardLines:
         "any length, and writes their events to a table."
     )
     purpose = "a linear head finds events in its frames"
-    return CardLines(
-        purpose, scoring, listed, CODE.format(heard=heard_frames(export)), command=command
-    )
+    code = (CODE + DETECT).format(clock=CLOCK, heard=heard_frames(export), scores=SCORES)
+    return CardLines(purpose, scoring, listed, code, command=command)

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from atlas.analyses.runs import Joining, Piece, Run, stream_runs
 from atlas.events import Event
+from atlas.export.linear import Linear
 from atlas.export.manifest import Manifest
 from atlas.files import Json, write_json
 from atlas.results import Result
@@ -77,6 +78,12 @@ class Detector(Head):
         times = self.first_seconds + self.hop_seconds * np.arange(len(reading))
         found = [event.label for event in self.events([(times, self.scores(reading))])]
         return ";".join(sorted(set(found))), str(len(found))
+
+    def linear(self) -> Linear:
+        from atlas.tasks.detect.card import GRAPH_CODE
+
+        about = {key: x for key, x in asdict(self).items() if not isinstance(x, np.ndarray)}
+        return Linear.of(self, "sigmoid", self.classes, self.scores, about, GRAPH_CODE)
 
     def outputs(self) -> Json:
         return {"classes": self.classes}

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
+from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, Manifest
 from atlas.files import Json, write_json
 from atlas.tasks.head import CardLines, PooledHead
@@ -21,6 +22,10 @@ probe = load_file(f"{{FOLDER}}/{stem}.safetensors")
 def regress(wave, rate):
     standard = ({read}(wave, rate) - probe["mean"]) / probe["scale"]
     return float(standard @ probe["weight"] + probe["bias"][0])
+"""
+GRAPH_CODE = """\
+def regress(wave, rate):
+    return float(answers(wave, rate)[0])
 """
 
 
@@ -55,6 +60,9 @@ class Line(PooledHead):
     def cells(self, reading: NDArray) -> tuple[str]:
         (number,) = self.predict([reading])
         return (np.format_float_positional(number, 8, fractional=False, trim="-"),)
+
+    def linear(self) -> Linear:
+        return Linear.of(self, "none", ["prediction"], self.predict, {}, GRAPH_CODE)
 
     def card(self, export: Manifest) -> CardLines:
         scoring = ""

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from atlas.analyses.calibration import temperature_of
 from atlas.events import NO_CLASS
+from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, Manifest
 from atlas.files import Json, write_json
 from atlas.tasks.classify.probe import ProbeFile
@@ -28,6 +29,11 @@ def tag(wave, rate):
     standard = ({read}(wave, rate) - probe["mean"]) / probe["scale"]
     probabilities = np.exp(-np.logaddexp(0, -(probe["weight"] @ standard + probe["bias"])))
     return [classes[n] for n in np.flatnonzero(probabilities >= probe["threshold"])]
+"""
+GRAPH_CODE = """\
+def tag(wave, rate):
+    said = answers(wave, rate) >= about["thresholds"]
+    return [about["classes"][n] for n in np.flatnonzero(said)]
 """
 
 
@@ -87,6 +93,10 @@ class Tagger(PooledHead):
         (tags,), (odds,) = self.predict([reading]), self.predict_proba([reading]).round(6).tolist()
         named = dict(zip(self.classes, odds, strict=True))
         return ";".join(tags) or NO_CLASS, json.dumps(named, ensure_ascii=False)
+
+    def linear(self) -> Linear:
+        about = {"classes": self.classes, "thresholds": self.threshold.tolist()}
+        return Linear.of(self, "sigmoid", self.classes, self.predict_proba, about, GRAPH_CODE)
 
     def outputs(self) -> Json:
         return {"classes": self.classes}

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Self
 from unicodedata import category
 
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from atlas.analyses.head import CtcHead
 from atlas.corpora.text import spacing
 from atlas.errors import InputError
+from atlas.export.linear import Linear
 from atlas.export.manifest import ExportScores, Manifest
 from atlas.export.recipe import heard_frames
 from atlas.files import Json
@@ -33,6 +35,12 @@ def transcribe(wave, rate):
     logits = (frames - head["mean"]) / head["scale"] @ head["weight"].T + head["bias"]
     best = logits.argmax(axis=1)
     text = "".join(characters[row] for row in best[np.diff(best, prepend=0) != 0])
+    return " ".join(unicodedata.normalize("NFC", text).split())
+"""
+GRAPH_CODE = """\
+def transcribe(wave, rate):
+    best = answers(wave, rate).argmax(axis=1)  # of each frame. Row 0 is the blank.
+    text = "".join(about["classes"][row] for row in best[np.diff(best, prepend=0) != 0])
     return " ".join(unicodedata.normalize("NFC", text).split())
 """
 
@@ -60,6 +68,14 @@ class Transcriber(Head):
 
     def cells(self, reading: NDArray) -> tuple[str]:
         return (self.weights.transcribe(reading),)
+
+    def linear(self) -> Linear:
+        def probabilities(frames: NDArray) -> NDArray:
+            return softmax(self.weights.logits(frames), axis=-1)
+
+        rows = ["", *self.weights.characters]
+        about = {"classes": rows}
+        return Linear.of(self.weights, "softmax", rows, probabilities, about, GRAPH_CODE)
 
     def outputs(self) -> Json:
         return {"characters": self.weights.characters}
