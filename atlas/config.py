@@ -59,6 +59,7 @@ Method = Literal[
     "weighted",
     "geometry_pool",
     "guided",
+    "prior",
     "geometry",
     "concentration",
     "third",
@@ -282,6 +283,11 @@ class JudgingConfig(Section):
         ge=1,
         le=1000,
         description="How often labels are drawn for a selector, at each budget.",
+    )
+    probe_draws: int = Field(
+        default=1,
+        ge=0,
+        description="How many of those draws judge probe too, which cross-validates every layer.",
     )
 
 

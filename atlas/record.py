@@ -24,7 +24,7 @@ from atlas.results import (
 )
 
 ENOUGH_TO_COMPARE = 10  # validation clips
-WITHOUT_LABELS = ("geometry", "concentration", "third", "middle", "final")  # selectors
+WITHOUT_LABELS = ("prior", "geometry", "concentration", "third", "middle", "final")  # selectors
 
 
 class ClipCounts(Model):
@@ -129,6 +129,9 @@ class Record(Result, Warned):
     final_layer: int = Field(description="The last layer.")
     method: str = Field(description="The selector that chose.")
     proposal: bool = Field(description="Whether the choice was made without labels.")
+    proposal_basis: str | None = Field(
+        default=None, description="What a proposal by prior or geometry rests on."
+    )
     protocol: str = Field(description="The protocol that was used.")
     score: float | None = Field(description="The selected layer's test score.")
     score_interval: Interval | None = Field(description=INTERVAL)

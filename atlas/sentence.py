@@ -31,17 +31,12 @@ def chosen(record: Record) -> str:
 def without_labels(record: Record, few: str = "A few labels per class") -> str:
     return (
         f"Proposal: read {chosen(record)}. Without labels this is a proposal, made by "
-        f"'{record.method}', which cannot know your task. {_third(record)}{few} would settle it."
+        f"'{record.method}', which cannot know your task. {basis(record)}{few} would settle it."
     )
 
 
-def _third(record: Record) -> str:
-    """Name the layer that beat geometry in docs/selectors.md, for encoders like that study's."""
-    layer = record.selectors.get("third")
-    judged = record.checkpoint.third_was_judged(record.settings.options)
-    if not judged or record.method != "geometry" or layer in (None, record.selected_layer):
-        return ""
-    return f"On other corpora, 'third' did better on average; here that is layer {layer}. "
+def basis(record: Record) -> str:
+    return f"It rests on {record.proposal_basis}. " if record.proposal_basis else ""
 
 
 def choice(
@@ -54,6 +49,8 @@ def choice(
         yield "By protocol 'paper', these clips also chose it, which flatters it."
     if (record.settings.method, record.method) == ("auto", "evidence"):
         yield f"It was chosen by evidence, since {scarce} to rely on cross-validation."
+    elif record.settings.method == "auto" and record.proposal:
+        yield f"{basis(record)}Labels choose better only from two per class on."
     if 0 < record.scored_clips < FEW_HELD_OUT:
         yield f"With so few test {tested}, these figures are rough."
     if record.gain_interval and (record.selected_layer != record.final_layer or record.folds):

@@ -1,75 +1,134 @@
-"""The results of config/selectors.yaml: python -m benchmarks.selectors results/selectors
+"""Pool the judged selectors of any results: python -m benchmarks.selectors RESULTS [RESULTS ...]
 
-The workflow pools every cell. This keeps the corpora that designed a selector apart from those that
-judge it, and pairs each of ours with the default that it would replace. The speaker tasks hold most
-of the loss, so it also pools the other tasks alone.
+A folder needs `audit`, or the target comparisons/selectors.json. The workflow pools every cell.
+This also pools the datasets without speaker tasks, which hold most of the loss in
+config/selectors.yaml, and pairs `auto` with its best rival at each budget. A dataset's corpus is
+its name up to the first hyphen.
 """
 
 import argparse
 from collections import defaultdict
-from dataclasses import fields, replace
-from itertools import chain
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from atlas.analyses.judging import Verdict, pool, recovered_interval
-from atlas.files import read_json
+from atlas.errors import InputError
+from atlas.stages.selectors import SelectorsResult, Shots
+from atlas.stages.shared.calling import read_result
+from atlas.tasks import poolable
 
-DESIGN = ("esc10", "crema")
+DESIGN = ("esc10", "crema")  # the corpora of config/selectors.yaml that `third` was fixed on
 RESAMPLES = 2000
 
-Selector = tuple[str, int | str]  # a name, and labels per class
-Verdicts = dict[str, list[Verdict]]  # by dataset, one for each encoder
-
-DUELS: list[tuple[Selector, Selector]] = [
-    (("third", 0), ("geometry", 0)),
-    (("third", 0), ("middle", 0)),
-    *((("guided", shots), ("evidence", shots)) for shots in (1, 5, 10)),
-]
+Verdicts = dict[tuple[str, str, Path], Verdict]  # by dataset, encoder and results folder
+Judged = dict[Shots, dict[str, Verdicts]]  # by labels per class, and selector
 
 
-def read_verdicts(results: Path, designing: bool) -> dict[Selector, Verdicts]:
-    found: dict[Selector, Verdicts] = defaultdict(lambda: defaultdict(list))
-    for cell in map(read_json, sorted(results.glob("metrics/*/*/selectors.json"))):
-        for row in cell["selectors"] if cell["dataset"].startswith(DESIGN) == designing else ():
-            verdict = Verdict(**{field.name: row[field.name] for field in fields(Verdict)})
-            found[row["selector"], row["shots"]][cell["dataset"]].append(verdict)
-    return found
+def corpus(dataset: str) -> str:
+    return dataset.partition("-")[0]
 
 
-def share(verdicts: Verdicts) -> str:
-    recovered = pool([*chain(*verdicts.values())]).recovered
-    ends = recovered_interval([*verdicts.values()], RESAMPLES, 0)
-    return f"{recovered:z.2f} ({ends[0]:z.2f} to {ends[1]:z.2f})" if ends else "none to recover"
+def read_judged(folders: list[Path]) -> Judged:
+    cells = []
+    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+        files = sorted(folder.glob("metrics/*/*/selectors.json"))
+        found = [read_result(SelectorsResult, file) for file in files]
+        if not (own := [(folder, cell) for cell in found if isinstance(cell, SelectorsResult)]):
+            raise InputError(
+                f"{folder} has no judged selectors. Audit a dataset that has labelled test clips."
+            )
+        cells += own
+    pooled = poolable(cells, lambda pair: pair[1].metric)
+    if others := len(cells) - len(pooled):
+        print(f"Pairs that are left out, since their task is another: {others}.")
+    judged: Judged = defaultdict(lambda: defaultdict(dict))
+    for folder, cell in pooled:
+        for row in cell.selectors:
+            verdict = Verdict(**{key: getattr(row, key) for key in Verdict.__annotations__})
+            judged[row.shots][row.selector][cell.dataset, cell.encoder, folder] = verdict
+    return {n: judged[n] for n in sorted(judged, key=lambda n: (n == "all", n))}
 
 
-def lead(own: Verdicts, other: Verdicts) -> Verdicts:
-    return {
-        name: [
-            replace(a, gain=a.gain - b.gain) for a, b in zip(own[name], other[name], strict=True)
-        ]
-        for name in own
+def among(verdicts: Verdicts, keep: Callable[[str], bool]) -> Verdicts:
+    return {pair: verdict for pair, verdict in verdicts.items() if keep(pair[0])}
+
+
+def share(verdicts: Verdicts, interval: bool = True) -> str:
+    if not verdicts:
+        return ""
+    if (recovered := pool([*verdicts.values()]).recovered) is None:
+        return "none to recover"
+    by_dataset = defaultdict(list)
+    for (dataset, *_), verdict in verdicts.items():
+        by_dataset[dataset].append(verdict)
+    ends = recovered_interval([*by_dataset.values()], RESAMPLES, 0) if interval else None
+    return f"{recovered:z.2f}" + (f" ({ends[0]:z.2f} to {ends[1]:z.2f})" if ends else "")
+
+
+def table(judged: Judged, datasets: set[str]) -> Iterator[str]:
+    parts: dict[str, Callable[[str], bool]] = {
+        "Design": lambda name: corpus(name) in DESIGN,
+        "Judging": lambda name: corpus(name) not in DESIGN,
+        "All but speaker": lambda name: not name.endswith("speaker"),
     }
+    parts = {title: keep for title, keep in parts.items() if len(set(map(keep, datasets))) == 2}
+    header = ["Labels", "Selector", "Pairs", "All", *parts, "Worst gain", "Worst gap"]
+    yield f"| {' | '.join(header)} |\n{'|---' * len(header)}|"
+    for shots, selectors in judged.items():
+        for name, own in selectors.items():
+            shares = [share(own), *(share(among(own, keep)) for keep in parts.values())]
+            gain = min(pair.gain_worst for pair in own.values())
+            gap = max(pair.final_loss - pair.gain_worst for pair in own.values())
+            cells = [
+                shots,
+                f"`{name}`",
+                len(own),
+                *shares,
+                f"{100 * gain:z.1f}",
+                f"{100 * gap:.1f}",
+            ]
+            yield f"| {' | '.join(map(str, cells))} |"
+
+
+def leads(judged: Judged) -> Iterator[str]:
+    """A selector that needs no labels is a rival at every budget."""
+    for shots, selectors in judged.items():
+        if not (auto := selectors.get("auto")):
+            continue
+        paired = {
+            name: {p: replace(v, gain=v.gain - own[p].gain) for p, v in auto.items()}
+            for name, own in (judged[0] | selectors).items()
+            if name != "auto" and own.keys() >= auto.keys()
+        }
+        paired = {name: own for name, own in paired.items() if any(v.gain for v in own.values())}
+        if paired:
+            rival = min(paired, key=lambda name: pool([*paired[name].values()]).gain)
+            lead = share(paired[rival])
+            yield f"Labels {shots}: `auto` leads its best rival, `{rival}`, by {lead}"
+
+
+def by_corpus(auto: Verdicts) -> Iterator[str]:
+    for name in sorted({corpus(dataset) for dataset, *_ in auto}):
+        own = among(auto, lambda dataset, name=name: corpus(dataset) == name)
+        worst = 100 * pool([*own.values()]).gain_worst
+        yield f"Labels 0: `auto` on {name}: {share(own, False)}, and at worst {worst:z.1f} points"
+
+
+def report(folders: list[Path]) -> Iterator[str]:
+    judged = read_judged(folders)
+    yield from table(judged, {dataset for dataset, *_ in judged[0]["final"]})
+    yield from leads(judged)
+    yield from by_corpus(judged[0].get("auto", {}))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path)
-    results = parser.parse_args().results
-    design, judging = (read_verdicts(results, designing) for designing in (True, False))
-    print("| Labels | Selector | Design | Judging | All but speaker | Worst gain | Worst gap |")
-    print("|---" * 7 + "|")
-    for (name, shots), verdicts in judging.items():
-        every = design[name, shots] | verdicts
-        others = {task: own for task, own in every.items() if not task.endswith("speaker")}
-        cells = [*chain(*every.values())]
-        gain = min(cell.gain_worst for cell in cells)
-        gap = max(cell.final_loss - cell.gain_worst for cell in cells)
-        print(
-            f"| {shots} | `{name}` | {share(design[name, shots])} | {share(verdicts)} "
-            f"| {share(others)} | {100 * gain:z.0f} | {100 * gap:.0f} |"
-        )
-    for own, other in DUELS:
-        print(f"In judging, {own} leads {other} by {share(lead(judging[own], judging[other]))}")
+    parser.add_argument("results", type=Path, nargs="+")
+    try:
+        print(*report(parser.parse_args().results), sep="\n")
+    except InputError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ probe:
 # How the layer is chosen.
 selection:
   # The selector that decides. The choices are auto, probe, evidence, few_shot, weighted,
-  # geometry_pool, guided, geometry, concentration, third, middle and final.
+  # geometry_pool, guided, prior, geometry, concentration, third, middle and final.
   method: auto
   # The labels per class that few_shot, weighted and geometry_pool see.
   shots: 5
@@ -113,6 +113,8 @@ separability:
 judging:
   # How often labels are drawn for a selector, at each budget.
   draws: 20
+  # How many of those draws judge probe too, which cross-validates every layer.
+  probe_draws: 1
 
 # The audit's early exits.
 pruning:

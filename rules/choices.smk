@@ -10,8 +10,9 @@ rule selectors:
     output:
         analysis("metrics/{encoder}/{dataset}/selectors.json", tables="selectors"),
     params:
-        version=2,
+        version=3,
         draws=settings.judging.draws,
+        probe_draws=settings.judging.probe_draws,
         seed=settings.seed,
     log:
         "logs/selectors/{encoder}/{dataset}.log",

@@ -52,7 +52,8 @@ rule selection:
     output:
         "metrics/{encoder}/{dataset}/selection.json",
     params:
-        version=4,
+        version=5,
+        protocol=settings.protocol,
         method=settings.selection.method,
         shots=settings.selection.shots,
         seed=settings.seed,

@@ -165,7 +165,7 @@ def test_missing_labels_choose_the_selector(selector, corpus):
     assert selector.score(paths, few) == selector.score(
         paths[::10] + paths[1::10], labels[::10] * 2
     )
-    assert selector.fit(paths).record_["method"] == "geometry"
+    assert selector.fit(paths).record_["method"] == "prior"
     with pytest.raises(InputError, match="without labels"):
         selector.predict(paths)
 

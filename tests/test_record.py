@@ -3,7 +3,6 @@ import pytest
 
 from atlas.record import Record
 from atlas.sentence import ranges, title
-from atlas.tasks import TASKS
 from tests.analyses.planted import planted_layers
 from tests.analyses.stages import make_clips, run_stages
 
@@ -110,33 +109,24 @@ def test_without_a_test_split_no_gain_is_claimed(record):
 
 def test_without_labels_the_answer_is_a_proposal(record):
     cone, cloud = planted_layers(CLASSES, [0, 0])
-    found = record([cone + 9, cloud, cone + 5], np.full(160, -1))
-    assert (found["method"], found["proposal"], found["warnings"]) == ("geometry", True, [])
+    found = record([cloud, cone + 9, cone + 5], np.full(160, -1))
+    assert (found["method"], found["proposal"], found["warnings"]) == ("prior", True, [])
     assert found["gain"] is found["gain_interval"] is found["as_good_layers"] is None
     for key in ("validation_score", "test_score", "test_interval"):
         assert [row[key] for row in found["layers"]] == [None] * 3
     assert found["summary"].startswith("Proposal: read layer 1 of 2. Without labels")
     assert found["summary"].endswith("A few labels per class would settle it.")
+    assert f"It rests on {found['proposal_basis']}." in found["summary"]
+    assert (found["selectors"]["prior"], found["selectors"]["geometry"]) == (1, 0)
 
 
-@pytest.mark.parametrize(
-    ("source", "window", "wide", "named"),
-    [
-        ("openai/whisper-small", "trimmed", 3, True),
-        ("openai/whisper-small", "trimmed", 1, False),
-        ("openai/whisper-small", "padded", 3, False),
-        ("facebook/wav2vec2-base-960h", None, 3, True),
-        ("facebook/wav2vec2-large", None, 3, False),
-    ],
-)
-def test_a_proposal_names_a_third_of_the_depth_where_that_won(record, source, window, wide, named):
-    layers = [x + 9 * (n != wide) for n, x in enumerate(planted_layers(CLASSES, [0]) * 4)]
-    found = record(layers, np.full(160, -1))
-    found["settings"]["whisper_window"] = window
-    found["checkpoint"] |= {"source": source, "family": "whisper" if window else "wav2vec2"}
-    text = TASKS["classify"].summary(Record(**found))
-    assert text.startswith(f"Proposal: read layer {wide} of 3.")
-    assert ("'third' did better on average; here that is layer 1." in text) == named
+@pytest.mark.parametrize("how", [{"method": "geometry"}, {"protocol": "paper"}])
+def test_the_papers_proposal_is_still_to_be_had(tmp_path, how):
+    cone, cloud = planted_layers(CLASSES, [0, 0])
+    clips = make_clips(np.full(160, -1), "train")
+    found = run_stages(tmp_path, clips, [cloud, cone + 9, cone + 5], **how)["record"]
+    assert (found["method"], found["selected_layer"]) == ("geometry", 0)
+    assert "It rests on how widely each layer spreads this audio" in found["summary"]
 
 
 def test_a_few_labels_choose_by_evidence_and_claim_little(record):
@@ -152,7 +142,8 @@ def test_a_few_labels_choose_by_evidence_and_claim_little(record):
 
 def test_one_label_per_class_is_called_rough(record):
     found = record(scoring(0.9, 0.7), np.where((ROWS < 2) | (ROWS >= 80), CLASSES, -1))
-    assert (found["method"], found["validated_by"]) == ("evidence", None)
+    assert (found["method"], found["proposal"], found["validated_by"]) == ("prior", True, None)
+    assert "Labels choose better only from two per class on." in found["summary"]
     assert found["layers"][0]["validation_score"] is None
     assert found["layers"][0]["test_score"] == pytest.approx(0.9)
     assert warned(found, "One label per class")

@@ -11,9 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from atlas.analyses.few_labels import LinearFit, draw_shots
 from atlas.analyses.geometry import Geometry, label_free_layers, min_max
 from atlas.analyses.large import Vectors, standardised
+from atlas.analyses.protocols import Labels
 from atlas.analyses.ties import best
 
 BUDGETS = (1, 5, 10, 20, 50)  # labels per class
+# The labels per class from which each did better than the rule before it, in docs/selectors.md.
+FEWEST_FOR_EVIDENCE, FEWEST_FOR_PROBE = 2, 5
 GEOMETRY_WEIGHT = 0.3
 BY_EVIDENCE = ("evidence", "guided")  # they hold no label out, so they take all in train
 
@@ -151,7 +154,16 @@ def _evidence_picks(evidence: NDArray, handicap: list[float], geometry: Sequence
     return {"evidence": best(evidence - handicap), "guided": guided}
 
 
-def default_method(picks: Picks, enough_labels: bool) -> str:
-    if enough_labels and picks["probe"] is not None:
+def default_method(labels: Labels, validated: bool, proposer: str, protocol: str) -> str:
+    """Return the selector that `auto` means. validated: whether `probe` can be relied on.
+
+    Budgets were judged only for classes, and protocol 'paper' keeps to the papers' rules.
+    """
+    train, validation = labels.labelled("train"), labels.labelled("validation")
+    by_budget = protocol != "paper" and labels.values is None
+    classes = len(np.unique(labels.classes[train])) if by_budget else 0
+    if validated and len(train) + len(validation) >= FEWEST_FOR_PROBE * classes:
         return "probe"
-    return "geometry" if picks["evidence"] is None else "evidence"
+    if len(train) >= max(FEWEST_FOR_EVIDENCE * classes, 1):
+        return "evidence"
+    return "geometry" if protocol == "paper" else proposer

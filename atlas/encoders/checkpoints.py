@@ -20,7 +20,7 @@ from atlas.encoders.adapters import (
     split_adapter,
 )
 from atlas.encoders.families import MODEL_TYPES, OWN_CODE, family_named
-from atlas.encoders.family import Family
+from atlas.encoders.family import UNKNOWN_KIND, Family, Prior
 from atlas.encoders.options import Options
 from atlas.encoders.presets import HUB_ID, PRESETS, PUBLISHED
 from atlas.errors import InputError, RunError, did_you_mean
@@ -89,9 +89,10 @@ class Checkpoint:
         """Return the options that apply to its family. None does with a user's adapter."""
         return Options() if self.adapter else options.applied(family_named(self.family))
 
-    def third_was_judged(self, options: Options) -> bool:
-        """Return whether `third` beat `geometry` on such an encoder, in docs/selectors.md."""
-        return family_named(self.family).third_was_judged(self.source, self.applied(options))
+    def prior(self, final: int, options: Options) -> Prior:
+        """A user's adapter may read anything, whatever the family."""
+        family = family_named(self.family)
+        return UNKNOWN_KIND if self.adapter else family.prior(self.source, final, options)
 
     def encoder_class(self) -> "type[Encoder]":
         if self.adapter:

@@ -49,6 +49,23 @@ class Preset:
 
 
 @dataclass(frozen=True)
+class Prior:
+    """Where to read a kind of encoder when nothing is known of the task. See docs/selectors.md."""
+
+    depth: float  # 0 is the first layer, and 1 the final one
+    basis: str  # completes "It rests on ..."
+
+    def layer(self, final: int) -> int:
+        """Return the nearest layer, or the later of two, which is more like the final one."""
+        return int(self.depth * final + 0.5 + 1e-9)
+
+
+UNKNOWN_KIND = Prior(
+    1 / 2, "no measurement of this kind of encoder, but the middle was safe in those that we ran"
+)
+
+
+@dataclass(frozen=True)
 class Family:
     """A built-in family subclasses this. `families/generic` takes all other checkpoints."""
 
@@ -93,9 +110,9 @@ class Family:
         """Return how much audio even a short clip counts for, when a job's time is estimated."""
         return 0
 
-    def third_was_judged(self, source: str, options: "Options") -> bool:
-        """Return whether `third` beat `geometry` on such an encoder, in docs/selectors.md."""
-        return False
+    def prior(self, source: str, final: int, options: "Options") -> Prior:
+        """Return the depth to propose without labels. final: the number of the last layer."""
+        return UNKNOWN_KIND
 
     def encoder_class(self) -> "type[Encoder]":
         """Import the adapter that runs it."""

@@ -32,6 +32,7 @@ SELECTORS = {
         _selector("final", "Picks the last layer."),
         _selector("middle", "Picks the layer halfway through the encoder."),
         _selector("third", "Picks the layer a third of the way through the encoder."),
+        _selector("prior", "Picks the depth that suited this kind of encoder on other corpora."),
         _selector("geometry", "Picks the highest geometry score, without labels.", "geometry's"),
         _selector(
             "concentration",

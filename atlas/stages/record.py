@@ -67,6 +67,7 @@ def record(
         final_layer=layers[-1].layer,
         method=selection.method,
         proposal=selection.method in WITHOUT_LABELS,
+        proposal_basis=selection.basis,
         protocol=probes.settings.protocol,
         score=outcome.score if outcome else None,
         score_interval=[outcome.score_low, outcome.score_high] if outcome else None,

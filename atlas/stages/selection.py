@@ -22,6 +22,8 @@ from atlas.stages.probes import ProbesResult
 from atlas.stages.shared.cells import Cell
 from atlas.tasks.task import Answered
 
+GEOMETRY_BASIS = "how widely each layer spreads this audio, which is the papers' rule"
+
 
 class Choice(Model):
     method: str
@@ -37,6 +39,7 @@ class SelectionResult(Result, Made, Choice, Selection):
     rounds: list[RoundChoice]
     outcome: Outcome | None  # on test, of each round's own layer against the final one
     label_curve: LabelCurve | None = None
+    basis: str | None = None  # what a proposal rests on
     details: Json = Field(default_factory=dict)  # the keys that the task adds to the record
 
     def resolve(self, asked: str) -> int:
@@ -57,14 +60,18 @@ def selection(
     shots: int,
     seed: int,
     scores: HeadScores | Skipped | None = None,
+    protocol: str = "holdout",
 ) -> SelectionResult:
+    """protocol: the one that was asked for. Without labels, the probes' is always 'holdout'."""
+    final, extracted = cell.store.layers[-1], cell.extracted
+    prior = extracted.checkpoint.prior(final, extracted.settings.options)
     scorer = cell.scorer(probes.settings)
     design, held_out = scorer.design, held_out_score(cell, probes.settings)
 
     @steady_fits()
     def select(labels: Labels, shape: Geometry, validation: list[float] | None) -> Selection:
         train = labels.splits == "train"
-        return run_selectors(
+        found = run_selectors(
             cell.train_layers(labels),
             labels.classes[train],
             labels.units[train],
@@ -75,19 +82,27 @@ def selection(
             held_out_score=held_out,
             values=None if labels.values is None else labels.values[train],
         )
+        found.picks["prior"] = prior.layer(final)
+        return found
 
     shape: Geometry = geometry
     found = select(design.main, shape, probes.validation.scores if probes.validation else None)
     if isinstance(scores, HeadScores):
         found.picks["probe"] = scores.best_layer
-    choice = _choose(found.picks, method, probes.enough_labels or scores is not None)
+
+    def choose(labels: Labels, picks: Picks, enough_labels: bool) -> Choice:
+        validated = enough_labels and picks["probe"] is not None
+        auto = default_method(labels, validated, cell.task.proposer, protocol)
+        return _choose(picks, method, auto)
+
+    choice = choose(design.main, found.picks, probes.enough_labels or scores is not None)
     rounds = []
     for labels, scored in zip(design.rounds.values(), probes.rounds, strict=False):
         picks = found.picks
         if design.protocol == "folds":
             shape = measure_geometry(cell.train_layers(labels), geometry.settings.concentration_k)
             picks = select(labels, shape, scored.validation).picks
-        own = _choose(picks, method, scored.enough_labels)
+        own = choose(labels, picks, scored.enough_labels)
         rounds.append(RoundChoice(**vars(own), picks=picks, geometry_score=shape.geometry_score))
     outcome = None
     more: Json = {}
@@ -103,14 +118,15 @@ def selection(
         learner = cell.task.learner(cell.metric, probes.settings.c)
         if learner and (curve := label_curve(cell.layer, layers, learner, scorer, followed)):
             more["label_curve"] = LabelCurve.of(curve, cell.metric.title)
+    if basis := {"prior": prior.basis, "geometry": GEOMETRY_BASIS}.get(choice.method):
+        more["basis"] = basis
     made = cell.extracted.made(protocol=design.protocol, method=method, shots=shots, seed=seed)
     return SelectionResult(
         **vars(choice), **vars(found), rounds=rounds, outcome=outcome, **more, **made
     )
 
 
-def _choose(picks: Picks, method: str, enough_labels: bool) -> Choice:
-    default = default_method(picks, enough_labels)
+def _choose(picks: Picks, method: str, default: str) -> Choice:
     used = default if method == "auto" else method
     if (layer := picks[used]) is None:
         raise InputError(

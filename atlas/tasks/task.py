@@ -67,6 +67,7 @@ class Task:
     reads_frames: ClassVar[bool] = False  # whether its head needs frames in time order
     any_length: ClassVar[bool] = False  # whether its head reads audio of any length alike
     stage: ClassVar[str] = ""  # its own, if one alone scores the layers. `LayerSelector` runs it.
+    proposer: ClassVar[str] = "prior"  # the selector that `auto` means without labels
     record_type: ClassVar[type[Record]] = Record
     estimator_type: ClassVar[str] = "classifier"  # in scikit-learn's tags, as is the next
     multi_label: ClassVar[bool] = False

@@ -38,7 +38,7 @@ class Valued(Task):
         if len(labels := {entry.label for entry in entries} - {""}) == 1:
             raise InputError(
                 f"{source} has only one label, '{labels.pop()}', so there is nothing to learn. "
-                "Label clips that differ, or remove the labels to get a proposal from geometry."
+                "Label clips that differ, or remove the labels to get a proposal."
             )
 
     def split(self, corpus: Splitting) -> tuple[list[str], list[str]]:

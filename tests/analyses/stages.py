@@ -95,7 +95,7 @@ def run_stages(folder, clips, layers, method="auto", metric="accuracy", protocol
     write_dataset(folder, clips, metric)
     run("geometry", folder, concentration_k=2)
     run("probes", folder, protocol=protocol, c=1.0, folds=5, resamples=300, seed=0)
-    run("selection", folder, method=method, shots=5, seed=0)
+    run("selection", folder, method=method, shots=5, seed=0, protocol=protocol)
     run("record", folder, encoder="encoder", dataset="dataset")
     return {path.stem: _read(path) for path in folder.glob("*.json")}
 

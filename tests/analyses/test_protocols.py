@@ -9,8 +9,13 @@ from sklearn.model_selection import PredefinedSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from atlas.analyses.few_labels import draw_shots
 from atlas.analyses.protocols import Labels, design
+from atlas.errors import InputError
 from atlas.files import write_json
+from atlas.stages.selectors import JUDGED
+from atlas.stages.shared.cells import Cell
+from benchmarks.selectors import report
 from tests.analyses.planted import planted_layers
 from tests.analyses.stages import make_clips, run, run_stages, write_cost
 
@@ -39,6 +44,40 @@ def test_folds_reports_the_mean_of_scikit_learns_fold_scores(tmp_path):
     assert verdicts(tmp_path)["probe", "all"]["gain"] == pytest.approx(record["gain"])
     rows = run("mixture", tmp_path)["mixture"]
     assert rows[0]["score"] == record["score"]
+
+
+def test_the_judged_auto_is_what_select_does_with_those_labels_alone(tmp_path):
+    layers = planted_layers(CLASSES, [0.5, 0.4, 0.6, 0.5, 0])
+    test = run_stages(tmp_path, CLIPS, layers)["probes"]["test"]["scores"]
+    rows = run("selectors", tmp_path, draws=1, seed=0)["selectors"]
+    judged = {(row["selector"], row["shots"]): row["gain"] for row in rows}
+    assert [shots for name, shots in judged if name == "auto"] == [0, *JUDGED, "all"]
+    cell = Cell(tmp_path / "clean.zarr", tmp_path / "clips.csv")
+    train, (seed,) = np.flatnonzero(cell.train), np.random.default_rng(0).integers(2**32, size=1)
+    for shots in (0, 1, 3, 5, 20):
+        drawn = draw_shots(cell.labels.classes[train], cell.labels.units[train], shots, seed)
+        known = np.isin(np.arange(120), np.array(cell.order)[train[drawn]])
+        clips = make_clips(np.where(known, CLASSES, -1), SPLITS)
+        (folder := tmp_path / str(shots)).mkdir()
+        record = run_stages(folder, clips, layers)["record"]
+        picks = {"auto": record["selected_layer"], "probe": record["selectors"]["probe"]}
+        for name in ("auto", "probe")[: 1 + (shots >= 5)]:
+            assert judged[name, shots] == pytest.approx(test[picks[name]] - test[-1])
+
+
+def test_the_benchmark_pools_any_study(tmp_path):
+    made = run_stages(tmp_path, CLIPS, planted_layers(CLASSES, [0, 4, 0]))
+    found = run("selectors", tmp_path, draws=1, seed=0, probe_draws=0)
+    for place in ("a/metrics/e/birds", "b/metrics/e/my-speaker", "b/metrics/e/esc10-x"):
+        cell = found | {"encoder": "e", "dataset": place.rpartition("/")[2]}
+        write_json(tmp_path / place / "selectors.json", cell)
+    scores = made["probes"]["test"]["scores"]
+    one, both = ("\n".join(report([tmp_path / name for name in names])) for names in ("a", "ab"))
+    assert f"| 0 | `auto` | 1 | 1.00 | {100 * (scores[1] - scores[2]):.1f} | 0.0 |" in one
+    assert "| Pairs | All | Design | Judging | All but speaker |" in both
+    assert "| 0 | `final` | 3 | 0.00" in both
+    with pytest.raises(InputError, match="has no judged selectors"):
+        list(report([tmp_path]))
 
 
 def test_a_fold_plays_no_part_in_its_own_choice(tmp_path):

@@ -3,7 +3,14 @@ import pytest
 
 from atlas.analyses.few_labels import draw_shots
 from atlas.analyses.geometry import Geometry, measure_geometry
-from atlas.analyses.selectors import best, default_method, few_shot_picks, run_selectors
+from atlas.analyses.protocols import Labels
+from atlas.analyses.selectors import (
+    FEWEST_FOR_PROBE,
+    best,
+    default_method,
+    few_shot_picks,
+    run_selectors,
+)
 from tests.analyses.planted import planted_layers
 
 CLASSES = np.arange(90) % 3
@@ -117,10 +124,26 @@ def test_a_constant_layer_is_never_picked_from_labels():
         assert 0 not in [picks[name] for name in WITH_LABELS]
 
 
-def test_the_default_follows_the_labels_at_hand():
-    layers = planted_layers(CLASSES, [1, 2])
-    labelled, bare = run(layers, scores=[0.5, 0.6]), run(layers, np.full(90, -1))
-    assert default_method(labelled.picks, enough_labels=True) == "probe"
-    assert default_method(labelled.picks, enough_labels=False) == "evidence"
-    assert default_method(bare.picks, enough_labels=False) == "geometry"
+def test_without_labels_only_the_selectors_that_need_none_pick():
+    bare = run(planted_layers(CLASSES, [1, 2]), np.full(90, -1))
     assert {name for name, pick in bare.picks.items() if pick is None} == {"probe", *WITH_LABELS}
+
+
+@pytest.mark.parametrize(
+    ("train", "validation", "validated", "ours", "papers"),
+    [
+        (0, 0, False, "prior", "geometry"),
+        (1, 0, False, "prior", "evidence"),
+        (2, 0, False, "evidence", "evidence"),
+        (2, 1, True, "evidence", "probe"),
+        (FEWEST_FOR_PROBE - 1, 0, True, "evidence", "probe"),
+        (FEWEST_FOR_PROBE, 0, True, "probe", "probe"),
+        (FEWEST_FOR_PROBE, 0, False, "evidence", "evidence"),
+        (1, FEWEST_FOR_PROBE, True, "probe", "probe"),
+    ],
+)
+def test_the_default_follows_the_labels_per_class(train, validation, validated, ours, papers):
+    splits = np.repeat(["train", "validation", "test"], [3 * train, 3 * validation, 90])[:90]
+    labels = Labels(CLASSES, splits, UNITS)
+    assert default_method(labels, validated, "prior", "holdout") == ours
+    assert default_method(labels, validated, "prior", "paper") == papers

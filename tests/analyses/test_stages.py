@@ -75,7 +75,7 @@ def test_a_store_of_other_clips_is_refused(tmp_path):
 
 def test_a_method_without_its_labels_is_refused(tmp_path):
     with pytest.raises(
-        InputError, match=r"'few_shot', which needs more class labels.*means 'geometry'"
+        InputError, match=r"'few_shot', which needs more class labels.*means 'prior'"
     ):
         run_stages(tmp_path, make_clips(np.full(120, -1), "train"), LAYERS, "few_shot")
 

@@ -118,11 +118,28 @@ def test_options_apply_only_to_their_family_with_its_own_adapter():
         assert Options.from_param(options.as_param()) == options
 
 
-def test_where_third_was_judged():
-    assert checkpoint("whisper").third_was_judged(TRIMMED)
-    assert checkpoint("wav2vec2", PRESETS["wav2vec2-base-960h"]).third_was_judged(Options())
-    assert not checkpoint("whisper").third_was_judged(PADDED)
-    assert not checkpoint("wav2vec2").third_was_judged(TRIMMED)
+@pytest.mark.parametrize(
+    ("preset", "family", "final", "layer", "rests_on"),
+    [
+        ("whisper-small", "whisper", 12, 8, "papers"),
+        ("whisper-tiny", "whisper", 4, 3, "papers"),
+        ("clap-htsat", "clap", 4, 4, "not measured"),
+        ("hubert-base", "hubert", 12, 4, "not measured"),
+        ("wavlm-large", "wavlm", 24, 12, "not measured"),
+        ("wav2vec2-base", "wav2vec2", 12, 2, "not measured"),
+        ("wav2vec2-base-960h", "wav2vec2", 12, 4, "our measurements"),
+        ("whisper-base", "unknown", 6, 3, "no measurement"),
+    ],
+)
+def test_each_kind_of_encoder_has_a_depth_and_a_reason(preset, family, final, layer, rests_on):
+    prior = checkpoint(family, PRESETS[preset]).prior(final, Options())
+    assert prior.layer(final) == layer
+    assert rests_on in prior.basis
+
+
+def test_a_prior_follows_the_window_and_knows_nothing_of_an_adapter():
+    assert "trimmed" in checkpoint("whisper").prior(12, TRIMMED).basis
+    assert "no measurement" in checkpoint("whisper", adapter="own.py:Own").prior(12, PADDED).basis
 
 
 def test_the_objectives():

@@ -116,5 +116,5 @@ def test_without_labels_the_answer_is_a_proposal(demo_audio, tiny_wav2vec2, tmp_
     record = json.loads((tmp_path / f"records/tiny/{name}.json").read_text())
     assert "Proposal: read layer" in done.stdout
     assert f"tiny on {name}" in done.stdout
-    assert (record["method"], record["gain"]) == ("geometry", None)
+    assert (record["method"], record["gain"]) == ("prior", None)
     assert {row["test_score"] for row in record["layers"]} == {None}

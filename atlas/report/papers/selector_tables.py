@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from atlas.analyses.selectors import BUDGETS
 from atlas.report.pooling import common_depth, how_scored
 from atlas.report.rows import MISSING, Table, figure, groups, mean
 from atlas.report.study import Study, by_dataset
@@ -18,7 +19,7 @@ FEW = {
 
 
 def _budgets(rows: Sequence[SummaryRow]) -> list[int]:
-    return sorted({row.shots for row in rows if isinstance(row.shots, int)} - {0})
+    return [shots for shots in BUDGETS if any(row.shots == shots for row in rows)]
 
 
 def selector_gains(study: Study) -> Table:

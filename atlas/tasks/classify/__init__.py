@@ -43,7 +43,7 @@ class Classify(Task):
         if len(classes) == 1:
             raise InputError(
                 f"{source} has only one class, '{classes.pop()}'. Label clips of a second class, "
-                "or remove the labels to get a proposal from geometry."
+                "or remove the labels to get a proposal."
             )
         if len(classes) > MAX_CLASSES:
             raise InputError(

@@ -10,8 +10,8 @@ def summary(record: SpeechRecord) -> str:
     if not (proposal := record.geometry_proposal):
         return (
             f"Proposal: read {sentence.chosen(record)}. No head was trained, so this is a "
-            f"proposal, made by '{record.method}', and it can be worse than the final layer. Some "
-            "transcribed clips would check it."
+            f"proposal, made by '{record.method}', and it can be worse than the final layer. "
+            f"{sentence.basis(record)}Some transcribed clips would check it."
         )
     return " ".join([*sentence.choice(record, "CER"), _verdict(proposal), *_heads(record)])
 

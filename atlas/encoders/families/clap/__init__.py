@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atlas.encoders.cuts import CutModel, CutPlan
-from atlas.encoders.family import AUDIO_TEXT, Family, Preset
+from atlas.encoders.family import AUDIO_TEXT, Family, Preset, Prior
 
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
@@ -29,6 +29,10 @@ class Clap(Family):
     cut_notes = (
         "There is no text tower. `last_hidden_state` and `pooler_output` are not the layer.",
     )
+
+    def prior(self, source: str, final: int, options: "Options") -> Prior:
+        """Its last stage is within a point of its best on average (paper W, table 13)."""
+        return Prior(1, "the papers' best layers of CLAP, which we have not measured")
 
     def encoder_class(self) -> "type[Encoder]":
         from atlas.encoders.families.clap.encoder import ClapEncoder

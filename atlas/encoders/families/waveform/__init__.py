@@ -4,21 +4,35 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from atlas.encoders.cuts import CutModel, CutPlan
-from atlas.encoders.family import MASKED_UNITS, Family, Preset
+from atlas.encoders.family import MASKED_UNITS, Family, Preset, Prior
 
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
     from atlas.encoders.options import Options
 
-BASE_960H = "facebook/wav2vec2-base-960h"
+BASE_LAYERS = 12
+UNMEASURED = "which we have not measured"
+# Speech tasks peak later than others, so a base model's depth is the latest of its best layers on
+# the papers' three corpora without speech (paper W, table 13). WavLM-large's mean peak is at 0.55
+# (paper A, table 14).
+MASKED = Prior(4 / 12, f"the papers' best layers of HuBERT, WavLM and UniSpeech-SAT, {UNMEASURED}")
+EARLY = Prior(2 / 12, f"the papers' best layers of wav2vec2-base and Data2Vec, {UNMEASURED}")
+LARGE = Prior(1 / 2, f"the papers' best layers of WavLM-large, {UNMEASURED}")
+MEASURED = Prior(4 / 12, "our measurements of wav2vec2-base-960h on other corpora")
+# Another checkpoint of their families may be fine-tuned, which keeps its layers useful for longer.
+ONLY_PRETRAINED = ("facebook/wav2vec2-base", "facebook/data2vec-audio-base")
 
 
 class Waveform(Family):
     depth_keys = ("num_hidden_layers",)
     width_keys = ("hidden_size",)
 
-    def third_was_judged(self, source: str, options: "Options") -> bool:
-        return source == BASE_960H
+    def prior(self, source: str, final: int, options: "Options") -> Prior:
+        if final > BASE_LAYERS:
+            return LARGE
+        if self.objective == MASKED_UNITS:
+            return MASKED
+        return EARLY if source in ONLY_PRETRAINED else MEASURED
 
     def encoder_class(self) -> "type[Encoder]":
         from atlas.encoders.families.waveform.encoder import WaveformEncoder
@@ -72,7 +86,7 @@ FAMILIES = [
         predicted_regime="R1",
         presets={
             "wav2vec2-base": Preset("facebook/wav2vec2-base"),
-            "wav2vec2-base-960h": Preset(BASE_960H),
+            "wav2vec2-base-960h": Preset("facebook/wav2vec2-base-960h"),
             "wav2vec2-large": Preset("facebook/wav2vec2-large", depth=24, width=1024),
         },
     ),

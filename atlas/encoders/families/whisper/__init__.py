@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from atlas.encoders.cuts import CutModel, CutPlan
-from atlas.encoders.family import Family, Option, Preset
+from atlas.encoders.family import Family, Option, Preset, Prior
 
 if TYPE_CHECKING:
     from atlas.encoders.base import Encoder
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 PADDED, TRIMMED = WINDOWS = "padded", "trimmed"
 WINDOW = Option("whisper_window", PADDED, noun="window", applies_to="a Whisper", always_stored=True)
 WINDOW_SECONDS = 30
+PRIORS = {
+    PADDED: Prior(2 / 3, "the papers' best layers of Whisper, and a few measurements of ours"),
+    TRIMMED: Prior(5 / 12, "our measurements of trimmed Whispers on other corpora"),
+}
 
 WINDOW_NOTES = {
     PADDED: "Whisper's window is `padded`: each is filled with silence to 30 s, and the mean is "
@@ -45,8 +49,8 @@ class Whisper(Family):
     def least_seconds(self, options: "Options") -> float:
         return WINDOW_SECONDS if options[WINDOW] == PADDED else 0
 
-    def third_was_judged(self, source: str, options: "Options") -> bool:
-        return options[WINDOW] == TRIMMED  # with the padded window it did not beat geometry
+    def prior(self, source: str, final: int, options: "Options") -> Prior:
+        return PRIORS[options[WINDOW]]
 
     def encoder_class(self) -> "type[Encoder]":
         from atlas.encoders.families.whisper.encoder import WhisperEncoder
