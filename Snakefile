@@ -59,3 +59,4 @@ onstart:
         config["gpus"] = host.share_gpus()
         plan.start(workflow.dag_settings.targets)
         hooks.starting()
+        prepare_local(workflow)

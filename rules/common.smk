@@ -10,6 +10,7 @@ from atlas.stages import EXTRACTION, HEADS, TRAINING
 from atlas.workflow.disk import FRAMES_A_SECOND, note_disk
 from atlas.workflow.gpus import Host
 from atlas.workflow.hooks import Hooks
+from atlas.workflow.local import prepare_local
 from atlas.workflow.needs import ANALYSIS, DRAWING, ENCODING, FITTING, Need, Needs
 from atlas.workflow.plan import Plan, explained
 from atlas.workflow.slurm import prepare_cluster

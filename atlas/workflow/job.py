@@ -42,13 +42,13 @@ def machine(snakemake: Any) -> dict[str, Any]:
     """Return where a job runs and keeps its work, which changes no result."""
     return {
         "cache": snakemake.config["cache"],
-        "device": "cuda" if _has_gpu(snakemake.resources) else "cpu",
+        "device": "cuda" if has_gpu(snakemake.resources) else "cpu",
         "threads": snakemake.threads,
         "batch_seconds": snakemake.config["extraction"]["batch_seconds"],
     }
 
 
-def _has_gpu(resources: Any) -> bool:
+def has_gpu(resources: Any) -> bool:
     """A site may have another name for a GPU or a part of one, as in `gpu_gres: shard:1`."""
     gres = str(resources.get("gres"))
     named = gres.split(":")[0] == "gpu" or gres == resources.get("gpu_gres")

@@ -1,6 +1,7 @@
-"""Runs each job of a test in a fork of one process that has imported the large libraries.
+"""One process that has imported the large libraries, for all the runs of a test session.
 
-Importing them takes most of a tiny job's time. Nothing of `atlas` is imported beforehand.
+Each run's own fork server starts as a fork of it, and so does each job of the released code.
+Nothing of `atlas` is imported beforehand.
 """
 
 import atexit
@@ -15,7 +16,7 @@ import socket
 import subprocess
 import sys
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,7 +77,8 @@ def work(client):
     # If the client is killed, SIGIO ends this process as abruptly.
     fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(client, fcntl.F_SETFL, os.O_ASYNC)
-    client.sendall(b"%d\n" % os.getpid())
+    with suppress(PermissionError):  # from another session
+        os.setpgid(0, asked["group"])
     os.chdir(asked["folder"])
     os.environ.clear()
     os.environ.update(asked["environment"])
@@ -86,8 +88,10 @@ def work(client):
     torch.seed()
     np.random.seed()  # noqa: NPY002
     atexit._clear()
+    sys.argv = asked["words"]
     try:
-        runpy.run_path(asked["script"], run_name="__main__")
+        run = runpy.run_path if os.path.isfile(sys.argv[0]) else runpy.run_module
+        run(sys.argv[0], run_name="__main__")
         return 0
     except SystemExit as end:
         return end.code or 0

@@ -1,21 +1,24 @@
-"""Hand a workflow's job to the server beside this file, and end as that job ends."""
+"""Hand a run's fork server, or a job that starts anew, to the server beside this file."""
 
 import os
 import sys
 
+FORKS = "atlas.workflow.forks"
+
 first = os.environ["PYTHONPATH"].startswith(os.path.dirname(__file__))
-if first and "/.snakemake/scripts/" in sys.orig_argv[-1]:
+if first and (FORKS in sys.orig_argv or "/.snakemake/scripts/" in sys.orig_argv[-1]):
     import json
     import signal
     import socket
 
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     server = socket.socket(socket.AF_UNIX)
     server.connect(os.environ["WARM_JOBS"])
     socket.send_fds(server, [b"."], [0, 1, 2])
-    asked = {"script": sys.orig_argv[-1], "folder": os.getcwd(), "environment": dict(os.environ)}
-    server.sendall(json.dumps(asked).encode() + b"\n")
-    replies = server.makefile()
-    worker = int(replies.readline())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: os.kill(worker, number))
-    os._exit(int(replies.readline() or 128 + signal.SIGKILL))
+    words = sys.orig_argv[sys.orig_argv.index(FORKS) if FORKS in sys.orig_argv else -1 :]
+    asked = {"words": words, "folder": os.getcwd(), "environment": dict(os.environ)}
+    server.sendall(json.dumps(asked | {"group": os.getpgrp()}).encode() + b"\n")
+    if FORKS not in words:  # the job gets these too, and needs time to save its work
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+    os._exit(int(server.makefile().readline() or 128 + signal.SIGKILL))

@@ -71,13 +71,25 @@ def finish(process, status=0):
     return printed(process)
 
 
+def in_groups_of(processes):
+    """The warm server's forks descend from no test's program, but join its process groups."""
+    groups = {_group(process) for process in processes} - {None, os.getpgrp()}
+    return [process for process in psutil.process_iter() if _group(process) in groups]
+
+
+def _group(process):
+    with suppress(ProcessLookupError):
+        return os.getpgid(process.pid)
+
+
 def kill_outright(process):
     """End a program and all that it started at one moment, as a power cut does."""
     family = [process]
     for member in family:  # a stopped process starts no more
         with suppress(psutil.NoSuchProcess):
             member.suspend()
-            family += member.children()
+            found = [*member.children(), *in_groups_of([member])]
+            family += [other for other in dict.fromkeys(found) if other not in family]
     for member in family:
         with suppress(psutil.NoSuchProcess):
             member.kill()

@@ -14,8 +14,10 @@ from tests.workflow.programs import BIN, REPOSITORY, atlas, call
 
 KILL_JOBS = """
 import os, sys
-if "/.snakemake/scripts/" in sys.orig_argv[-1]:
-    os.kill(os.getpid(), 9)
+def kill(event, arguments):
+    if event == "compile" and "/.snakemake/scripts/" in str(arguments[1]):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(kill)
 """
 NO_ROOM_FOR_SCRIPTS = """
 import errno, os, sys

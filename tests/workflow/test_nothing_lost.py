@@ -9,7 +9,16 @@ import pytest
 
 from tests.workflow.grid import QUICK_AUDIT
 from tests.workflow.kills import TIMINGS, check_each_kill
-from tests.workflow.programs import BIN, atlas, finish, printed, started, until, written_at
+from tests.workflow.programs import (
+    BIN,
+    atlas,
+    finish,
+    in_groups_of,
+    printed,
+    started,
+    until,
+    written_at,
+)
 from tests.workflow.results import contents, differences
 
 
@@ -31,7 +40,7 @@ def test_a_killed_command_stops_its_jobs_and_one_of_two_runs_goes_on(select, fin
     words = [*select, "--set", "extraction.shard_clips=20", "-o", tmp_path]
     with started("audio-atlas", *words) as killed:
         until(killed, lambda: "Extracting" in printed(killed))
-        left = killed.children(recursive=True)
+        left = in_groups_of(killed.children())
         killed.kill()
     with started("audio-atlas", *words) as one, started("audio-atlas", *words) as other:
         done, refused = sorted((one, other), key=lambda process: process.wait(3600))

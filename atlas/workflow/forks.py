@@ -1,0 +1,87 @@
+"""A process that imports the libraries once for a run, and forks each job. `local.py` starts it.
+
+It imports its arguments while it has nothing else to do. A request on standard input names the
+modules that a job must wait for, and carries a socket. On that, the fork gives its process id, is
+told what to run, and gives its exit status. Any failure of an import ends the server, so that no
+job inherits half a library.
+"""
+
+import atexit
+import gc
+import json
+import os
+import runpy
+import select
+import signal
+import socket
+import sys
+import tempfile
+import traceback
+import warnings
+from contextlib import suppress
+from importlib import import_module
+
+from threadpoolctl import threadpool_limits
+
+REQUEST_BYTES = 4096
+
+
+def serve(requests: socket.socket, modules: list[str]) -> None:
+    if interruptible := signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # an import could swallow the exception
+    # The one other thread is pyarrow's allocator's, which provides for a fork.
+    warnings.filterwarnings("ignore", ".* use of fork", DeprecationWarning)
+    gc.disable()
+    while True:
+        while modules and not select.select([requests], [], [], 0)[0]:
+            import_module(modules.pop(0))
+        request, channels, _, _ = socket.recv_fds(requests, REQUEST_BYTES, 1)
+        if not request:
+            return
+        with socket.socket(fileno=channels[0]) as channel:
+            for name in request.decode().split():
+                import_module(name)
+            with suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+            gc.freeze()  # else a job's collections would copy the libraries' memory
+            sys.stdout.flush()
+            if not os.fork():
+                try:
+                    if interruptible:
+                        signal.signal(signal.SIGINT, signal.default_int_handler)
+                    channel.sendall(b"%d\n" % _work(channel))
+                finally:
+                    os._exit(0)
+
+
+def _work(channel: socket.socket) -> int:
+    """Become what a new process for the job would be, run the job, and return its exit status."""
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    channel.set_inheritable(False)
+    channel.sendall(b"%d\n" % os.getpid())
+    script, variables = json.loads(channel.makefile().readline())
+    try:
+        os.environ.update(variables)
+        tempfile.tempdir = None
+        threadpool_limits(threads := int(variables["OMP_NUM_THREADS"]))
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(threads)
+        gc.enable()
+        runpy.run_path(script, run_name="__main__")
+    except SystemExit as end:
+        return end.code if isinstance(end.code, int) else int(bool(end.code))
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        atexit._run_exitfuncs()
+        with suppress(OSError):  # the disk may be full
+            sys.stdout.flush()
+    return 0
+
+
+if __name__ == "__main__":
+    with suppress(Exception):  # a job then starts anew, and reports the cause
+        serve(socket.socket(fileno=0), sys.argv[1:])
+    os._exit(0)
