@@ -3,7 +3,7 @@ OUT ?= demo/results
 BIN := .venv/bin
 
 # Paths reach the shell as variables, so that spaces and quotes in them stay text.
-export DEMO_AUDIO := $(or $(value AUDIO),demo/synthetic)
+export DEMO_AUDIO := $(or $(value AUDIO),demo/synthetic-voices)
 export DEMO_OUT := $(value OUT)
 
 .PHONY: demo gpu-check test lint pytest test-gpu test-grid test-kills test-slurm install
@@ -12,7 +12,8 @@ demo: install
 ifndef AUDIO
 	$(BIN)/python -m atlas.demo "$$DEMO_AUDIO"
 endif
-	$(BIN)/audio-atlas select "$$DEMO_AUDIO" -e wav2vec2-base-960h -e whisper-tiny -o "$$DEMO_OUT"
+	$(BIN)/audio-atlas select "$$DEMO_AUDIO" -e wav2vec2-base-960h -e whisper-tiny \
+		--whisper-window trimmed -o "$$DEMO_OUT"
 
 test: lint pytest
 
