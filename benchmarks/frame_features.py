@@ -1,4 +1,4 @@
-"""The figures of docs/features.md, with whisper-tiny and its trimmed window.
+"""The frame features of docs/audit.md, with whisper-tiny and its trimmed window.
 
     python -m benchmarks.frame_features AUDIO -o DIR [--splits N] [--plant SOUND CLASS]
 

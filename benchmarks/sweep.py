@@ -3,7 +3,7 @@
     python -m benchmarks.sweep [MODEL_TYPE ...]
 
 Each type's audio tower is shrunk, and saved with random weights under the whole model's config.
-The tower that was saved is the oracle. It prints the table of docs/encoders.md, and a line for each
+The tower that was saved is the oracle. It prints a table of the results, and a line for each
 type on standard error.
 """
 

@@ -1,6 +1,6 @@
 """Write the studies' tables from file names: python -m benchmarks.tasks data
 
-They are for docs/selectors.md, which says where each corpus comes from, and docs/reproduction.md.
+They are for docs/selectors.md, which says where each corpus comes from, and docs/paper.md.
 A corpus that is not in the folder is left out.
 """
 

@@ -1,5 +1,5 @@
 # An audit of wav2vec2 on all 7,442 clips of CREMA-D, by the papers' recipes.
-# docs/reproduction.md has the commands and the results.
+# docs/paper.md has the commands and the results.
 
 output: results/reproduction-audit
 cache: results/cache

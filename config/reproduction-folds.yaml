@@ -1,5 +1,5 @@
 # All 7,442 clips of CREMA-D in five folds of whole actors, so that every clip is tested once.
-# docs/reproduction.md has the commands and the results.
+# docs/paper.md has the commands and the results.
 
 output: results/reproduction-folds
 cache: results/cache

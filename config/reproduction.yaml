@@ -1,5 +1,5 @@
 # The papers' CREMA-D column, on all 7,442 clips, as far as two cores can run it.
-# docs/reproduction.md has the commands and the results.
+# docs/paper.md has the commands and the results.
 
 output: results/reproduction
 cache: results/cache

@@ -1,5 +1,5 @@
 # Whisper's two windows on the same 2,031 clips of CREMA-D.
-# docs/reproduction.md has the commands and the results.
+# docs/paper.md has the commands and the results.
 
 output: results/windows
 cache: results/cache

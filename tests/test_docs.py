@@ -1,8 +1,10 @@
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from pydantic import create_model
 
 from atlas.config import Config, read_config
@@ -11,20 +13,50 @@ from atlas.manual import generated
 from benchmarks.tasks import write_tables
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+STAND_INS = {"AUDIO": "demo/synthetic", "NEW_AUDIO": "new-clips", "ENCODER": "whisper-small"}
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def commands(page, **stand_ins):
+    """Yield the words of each example. A synopsis, which has brackets, is none."""
+    lines = re.findall(r"^    (?:\w+=\S+ )?audio-atlas (.*)", (ROOT / page).read_text(), re.M)
+    for line in lines:
+        if not re.search(r" \[", line):
+            words = shlex.split(line, comments=True)
+            yield [(STAND_INS | stand_ins).get(word, word) for word in words]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
-    for file, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text()):
-        assert (page.parent / file).is_file()
+    for name, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+        file = page.parent / (name or page.name)
+        assert file.is_file()
         if anchor:
-            headings = re.findall(r"^#+ (.*)", (page.parent / file).read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_pages_that_the_code_cites_exist():
+    folders = ("atlas", "benchmarks", "config", "profiles", "rules", "tests")
+    files = (file for name in folders for file in (ROOT / name).rglob("*"))
+    texts = (f.read_text("utf-8") for f in files if f.suffix in (".py", ".yaml", ".smk", ".html"))
+    cited = {page for text in texts for page in re.findall(r"docs/[\w-]+\.md", text)}
+    assert "docs/adapters.md" in cited
+    assert [page for page in cited if not (ROOT / page).is_file()] == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = re.findall(r"\((docs/[\w-]+\.md)", (ROOT / "README.md").read_text())
+    assert {ROOT / page for page in linked} == set(ROOT.glob("docs/*.md"))
+
+
+def test_the_citation_names_the_paper_as_the_manual_does():
+    (paper,) = yaml.safe_load((ROOT / "CITATION.cff").read_text())["references"]
+    assert f'"{paper["title"]}"' in " ".join((ROOT / "docs/paper.md").read_text().split())
 
 
 def test_the_generated_lists_are_current_and_describe_everything():
@@ -50,7 +82,7 @@ def test_the_presets_are_listed():
 @pytest.mark.parametrize("name", ["", "-audit", "-folds"])
 def test_the_reproduction_has_valid_configs_for_its_commands(name):
     file = f"config/reproduction{name}.yaml"
-    assert f"--configfile {file}" in (ROOT / "docs/reproduction.md").read_text()
+    assert f"--configfile {file}" in (ROOT / "docs/paper.md").read_text()
     assert read_config(ROOT / file)["datasets"][0]["metric"] == "macro_f1"
 
 
@@ -63,12 +95,14 @@ def test_the_example_config_is_valid(tmp_path):
 def test_the_estimator_examples_run(demo_audio, tiny_wav2vec2, tiny_whisper, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(demo_audio, "demo/synthetic")
+    shutil.copy(demo_audio / "rising/00.wav", "clip.wav")
     monkeypatch.setitem(PRESETS, "wav2vec2-base-960h", str(tiny_wav2vec2))
     monkeypatch.setitem(PRESETS, "whisper-tiny", str(tiny_whisper))
     names = {}
-    exec("".join(blocks("docs/python.md", "python")[:3]), names)
-    assert names["vectors"].shape == (2, 32)
-    assert names["selector"].classes_.tolist() == ["high", "low"]
+    exec("".join(blocks("docs/python.md", "python")[:2]), names)
+    assert names["vectors"].shape == (1, 32)
+    assert names["labels"][0] in names["selector"].classes_
+    assert names["hertz"].shape == (2,)
 
 
 def test_the_selector_study_finds_the_tables_that_its_script_writes(tmp_path):

@@ -72,6 +72,7 @@ class Learner:
     """A linear map of frames that are standardised on train.
 
     It is trained in whitened coordinates, or a few strong directions would lead the first steps.
+    Without that it can reach a lower rate, but two seeds can then differ by 0.1 in CER.
     """
 
     def __init__(self, train: Iterable[Utterance], device: torch.device) -> None:

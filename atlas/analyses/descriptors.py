@@ -1,4 +1,4 @@
-"""Classical descriptors of a clip, in six families. docs/descriptors.md defines them.
+"""Classical descriptors of a clip, in six families. docs/depth.md lists them.
 
 librosa is imported where it is used, so that the names here can be read without it.
 """

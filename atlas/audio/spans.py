@@ -1,4 +1,7 @@
-"""Cutting spans out of a recording, in one pass over it."""
+"""Cutting spans out of a recording, in one pass over it.
+
+The pass starts at the beginning, because seeking in a lossy file is not exact.
+"""
 
 import math
 from collections import deque

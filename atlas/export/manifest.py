@@ -94,7 +94,7 @@ class Graph(Model):
 
 
 class Manifest(Result):
-    """docs/export.md explains each key. `write_manifest` fills in the last two."""
+    """The content of export.json. `write_manifest` fills in the last two."""
 
     kind: str
     encoder: str

@@ -1,4 +1,4 @@
-"""The Audio Spectrogram Transformer adapter, from the text of docs/adapters.md."""
+"""The Audio Spectrogram Transformer adapter, from the text of docs/new-encoder.md."""
 
 import json
 import shutil
@@ -10,17 +10,18 @@ import torch
 import yaml
 from transformers import ASTFeatureExtractor, ASTModel
 
-from atlas import check_adapter, open_store
+from atlas import open_store
 from atlas.audio import load_audio
 from atlas.corpora.clips import read_clips
 from tests.audit.test_stages import audit
 from tests.checkpoints import AST, save_checkpoint
 from tests.encoders.helpers import encode, error, load, sound
 from tests.export.helpers import command
-from tests.test_docs import blocks
+from tests.test_docs import blocks, commands
 from tests.workflow.programs import atlas
 
 ADAPTER = "ast_adapter.py:AstEncoder"
+ID = "MIT/ast-finetuned-audioset-10-10-0.4593"  # for which the folder ast stands in
 EXACT = 2e-5
 
 pytestmark = pytest.mark.filterwarnings("ignore:At least one mel filter")
@@ -29,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:At least one mel filter")
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("ast")
-    (home / "ast_adapter.py").write_text(blocks("docs/adapters.md", "python")[0])
+    (home / "ast_adapter.py").write_text(blocks("docs/new-encoder.md", "python")[0])
     save_checkpoint(AST, home / "ast")
     return home
 
@@ -44,8 +45,12 @@ def plain(folder, waves):
     return [state.mean(dim=1).numpy() for state in out.hidden_states]
 
 
-def test_it_conforms(home):
-    assert "save_cut" in check_adapter(f"{home}/{ADAPTER}", home / "ast", device="cpu")
+def test_it_conforms(home, capsys):
+    _, words, _ = commands("docs/new-encoder.md", **{ID: "./ast"})
+    with chdir(home):
+        assert command(*words, "--device", "cpu") == 0
+    shown = blocks("docs/new-encoder.md", "text")[0].splitlines()
+    assert set(shown) - set(capsys.readouterr().out.splitlines()) == {"..."}
 
 
 def test_its_window_is_all_that_the_model_hears(home):
@@ -60,8 +65,8 @@ def test_its_window_is_all_that_the_model_hears(home):
 
 
 def test_select_export_and_embed_equal_plain_transformers(home, demo_audio):
-    options = ["--adapter", ADAPTER, "--precision", "float32", "--profile", "cpu", "--json"]
-    done = atlas("select", demo_audio, "-e", "ast", *options, "-o", "results", cwd=home)
+    *_, words = commands("docs/new-encoder.md", clips=demo_audio, **{f"ast={ID}": "./ast"})
+    done = atlas(*words, "--precision", "float32", "--profile", "cpu", "--json", cwd=home)
     results, (record,) = home / "results", json.loads(done.stdout)
     (saved,) = yaml.safe_load((results / "config.yaml").read_text())["encoders"]
     assert saved["adapter"] == record["checkpoint"]["adapter"] == f"{home}/{ADAPTER}"

@@ -254,7 +254,7 @@ def test_there_are_at_most_seven_and_the_terminal_leads_with_them(level, monkeyp
 
 def test_the_manual_lists_the_findings_in_their_order():
     section = (ROOT / "docs/audit.md").read_text().partition("## Findings")[2].partition("##")[0]
-    assert re.findall(r"^\| `(\w+)`", section, re.M)[1:] == [one.__name__ for one in FINDINGS]
+    assert re.findall(r"^- `(\w+)`", section, re.M) == [one.__name__ for one in FINDINGS]
 
 
 def flipped(classes, count, rng):

@@ -67,7 +67,7 @@ def test_one_module_and_one_line_add_a_family(tmp_path):
     shutil.copy(ROOT / "tests/encoders/throwaway.py", families)
     registry = families / "__init__.py"
     registry.write_text(registry.read_text().replace("MODULES = (", 'MODULES = ("throwaway",'))
-    (tmp_path / "ast_adapter.py").write_text(blocks("docs/adapters.md", "python")[0])
+    (tmp_path / "ast_adapter.py").write_text(blocks("docs/new-encoder.md", "python")[0])
     save_checkpoint(AST, tmp_path / "ast")
     (tmp_path / "audio").mkdir()
     table = make_table(tmp_path / "audio", "ababab")

@@ -1,4 +1,4 @@
-"""A whole family in one module: the Audio Spectrogram Transformer, run as in docs/adapters.md."""
+"""A whole family in one module: the Audio Spectrogram Transformer, as in docs/new-encoder.md."""
 
 from atlas.encoders.cuts import CutPlan, hidden_state
 from atlas.encoders.family import Family, Option, Preset

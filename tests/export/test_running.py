@@ -1,7 +1,5 @@
-import re
 import shutil
 from copy import deepcopy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,14 +156,3 @@ def test_other_edits_are_noticed(own_export):
     edit_json(own_export / "export.json", format_version=2)
     with pytest.raises(InputError, match="Upgrade"):
         CutEncoder(own_export)
-
-
-def test_the_manuals_example_runs(own_results, demo_audio, tmp_path, monkeypatch):
-    for kind in ("records", "activations"):
-        (own_results / kind / "enc").rename(own_results / kind / "wav2vec2-base-960h")
-    shutil.copy(demo_audio / "rising/00.wav", tmp_path / "clip.wav")
-    page, names = (Path(__file__).parents[2] / "docs/export.md").read_text(), {}
-    monkeypatch.chdir(tmp_path)
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names)
-    assert names["vectors"].shape == (1, 32)
-    assert names["labels"][0] in names["model"].classes

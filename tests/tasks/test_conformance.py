@@ -22,14 +22,12 @@ from sklearn.preprocessing import StandardScaler
 from atlas import CutEncoder, InputError, LayerSelector, export_encoder
 from atlas.analyses.calibration import temperature_of
 from atlas.analyses.ridge import PENALTIES
-from atlas.encoders.presets import PRESETS
 from atlas.files import read_json, write_json
 from atlas.stages.shared.cells import Cell
 from atlas.tasks import TASKS
 from tests.analyses.stages import make_clips, run, run_stages, write_cost
 from tests.export.helpers import RECORD, command, make_results, read_rows, run_card, write_table
 from tests.sounds import write_wav
-from tests.test_docs import blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -296,11 +294,3 @@ def test_tags_come_back_in_the_form_that_they_were_given(selector, audio):
 def test_a_selector_refuses_labels_that_do_not_fit(task, y, message, selector, audio):
     with pytest.raises(InputError, match=message):
         selector.set_params(task=task).fit(audio, y)
-
-
-def test_the_manuals_example_runs(tiny_whisper, monkeypatch):
-    monkeypatch.setitem(PRESETS, "whisper-tiny", str(tiny_whisper))
-    exec(blocks("docs/tasks.md", "python")[0], names := {})
-    assert names["hertz"].shape == (2,)
-    assert names["tagger"].classes_.tolist() == ["high", "low"]
-    assert names["probabilities"].argmax(axis=1).tolist() == [1, 1]

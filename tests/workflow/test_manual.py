@@ -13,22 +13,14 @@ import yaml
 
 from atlas.cli.options import app
 from atlas.encoders.presets import PRESETS
-from tests.speech.spelled import make_speech
-from tests.test_docs import PAGES, ROOT, blocks
+from tests.detection.scenes import write_recordings
+from tests.export.helpers import command, read_rows
+from tests.test_docs import PAGES, ROOT, blocks, commands
 from tests.warm.server import warm_jobs
 from tests.workflow.grid import quick_settings, write_corpora
 from tests.workflow.programs import atlas, planned_jobs
 
 COMMIT = "0" * 40
-STAND_INS = {"AUDIO": "demo/synthetic", "NEW_AUDIO": "new-clips", "ENCODER": "whisper-small"}
-
-
-def commands(page):
-    """Yield the words of each example. A synopsis, which has brackets, is none."""
-    lines = re.findall(r"^    (?:\w+=\S+ )?audio-atlas (.*)", (ROOT / page).read_text(), re.M)
-    for line in lines:
-        if not re.search(r" \[", line):
-            yield [STAND_INS.get(word, word) for word in shlex.split(line, comments=True)]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +28,7 @@ def home(tmp_path_factory, demo_audio, tiny_wav2vec2, tiny_whisper):
     home = tmp_path_factory.mktemp("manual")
     for preset, model in {
         "wav2vec2-base-960h": tiny_wav2vec2,
-        "whisper-small": tiny_whisper,
+        **dict.fromkeys(("whisper-tiny", "whisper-base", "whisper-small"), tiny_whisper),
     }.items():
         cached = home / "hub" / f"models--{PRESETS[preset].replace('/', '--')}"
         shutil.copytree(model, cached / "snapshots" / COMMIT)
@@ -46,7 +38,8 @@ def home(tmp_path_factory, demo_audio, tiny_wav2vec2, tiny_whisper):
     shutil.copytree(demo_audio / "rising", home / "new-clips")
     shutil.copy(demo_audio / "rising/00.wav", home / "clip.wav")
     (home / "results").mkdir()
-    (home / "results/config.yaml").write_text(yaml.safe_dump(quick_settings() | {"layers": [2]}))
+    quick = {key: value for key, value in quick_settings().items() if key != "layers"}
+    (home / "results/config.yaml").write_text(yaml.safe_dump(quick))  # the default layers
     return home
 
 
@@ -80,31 +73,41 @@ def test_the_readme_runs_and_then_the_code_that_reads_its_results(home, run, mon
     with chdir(home):
         exec(*blocks("README.md", "python"), names)
         assert names["vectors"].shape == (3, 32)
-        exec("".join(blocks("docs/python.md", "python")[3:]), names)
+        exec("".join(blocks("docs/python.md", "python")[2:]), names)
+        assert names["labels"][0] in names["model"].classes
         assert names["rebuilt"].shape == (40, 32)
+        assert names["firing"].shape[0] == len(names["times"]) == 19
+        assert names["firing"].max() > 0
         assert names["odds"].shape == (1, 4)
         assert abs(names["pushed"].transform(paths) - names["model"].transform(paths)).max() > 0.01
-        exec(blocks("docs/features.md", "python")[0], names)
-        assert names["curve"].shape == names["times"].shape == (19,)
-        assert names["curve"].max() > 0
-        exec(*blocks("docs/export.md", "python"), names)
-        assert len(names["labels"]) == 1
 
 
-@pytest.mark.parametrize(
-    ("page", "rule", "jobs"),
-    [
-        ("audit", "sae", 3),
-        ("cluster", "corrupt", 1),
-        ("report", "excerpts", 1),
-        ("speech", "asr", 3),
-    ],
-)
-def test_a_pages_own_example_plans_its_jobs(page, rule, jobs, home, run, tmp_path):
-    words = next(commands(f"docs/{page}.md"))
-    if "SPEECH" in words:
-        words[words.index("SPEECH")] = make_speech(tmp_path / "speech", 12)
-    assert planned_jobs(run(*words, "-o", tmp_path / "out", "--dry-run"))[rule] == jobs
+def test_the_guide_to_long_recordings_finds_their_events(home, run, tmp_path, monkeypatch):
+    write_recordings(tmp_path / "recordings", [8] * 5)
+    events = write_recordings(tmp_path / "new-recordings", [8])["0.wav"]
+    select, *shipping = commands("docs/long-recordings.md")
+    assert "log-mel spectrogram scores" in run(*select, inside=tmp_path)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(home / "hub"))
+    monkeypatch.chdir(tmp_path)
+    assert [command(*words) for words in shipping] == [0, 0]
+    found = read_rows(tmp_path / "found/detections.csv")
+    assert ",".join(found[0]) in blocks("docs/long-recordings.md", "text")[-1]
+    assert {row["label"] for row in found} == {label for *_, label in events}
+    assert (tmp_path / "found/detections.audacity/0.txt").is_file()
+
+
+def test_the_guide_to_a_new_encoder_takes_an_id(run, demo_audio, tmp_path):
+    """tests/adapters/test_example.py follows the rest of it."""
+    words = next(commands("docs/new-encoder.md", clips=demo_audio))
+    assert "Read layer " in run(*words, inside=tmp_path)
+    assert (tmp_path / "results/records/base/tones.json").is_file()
+
+
+def test_the_guide_to_a_cluster_plans_its_jobs(run, demo_audio, tmp_path):
+    file = shutil.copytree(ROOT / "profiles/slurm", tmp_path / "my-site") / "config.yaml"
+    file.write_text(file.read_text() + "".join(blocks("docs/cluster.md", "yaml")[:2]))
+    (words,) = commands("docs/cluster.md", clips=demo_audio)
+    assert planned_jobs(run(*words, inside=tmp_path))["corrupt"] == 1
 
 
 def test_the_config_pages_file_plans_its_grid(home, run):

@@ -6,6 +6,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from atlas.files import write_json
 from atlas.stages.shared.calling import find_stage
@@ -40,8 +41,7 @@ def test_every_rule_declares_its_needs_and_leads_to_its_function():
     for name, body in rules.items():
         assert all(word in body for word in ("log:", "benchmark:", "needs(", "/stage.py"))
         assert callable(find_stage(name))
-    manual = (REPOSITORY / "docs/cluster.md").read_text()
-    listed = re.findall(r"`(\w+)`", re.search(r"The GPU rules are [^.]*", manual)[0])
+    listed = yaml.safe_load(blocks("docs/cluster.md", "yaml")[0])["set-resources"]
     assert {name for name, body in rules.items() if "gpu=" in body} == set(listed)
 
 

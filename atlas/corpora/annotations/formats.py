@@ -1,4 +1,9 @@
-"""Opening an annotation file, and choosing where its labels come from."""
+"""Opening an annotation file, and choosing where its labels come from.
+
+The readers are our own, and the tests compare them with crowsetta. Its version 5.1.2 refuses a
+Raven table with no rows, an empty label and the label NA. It drops an Audacity label without
+frequencies after one with them, and reads a TextGrid's time 5e-05 as 5 s.
+"""
 
 import json
 from collections.abc import Callable, Iterator, Mapping

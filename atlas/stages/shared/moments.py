@@ -1,4 +1,4 @@
-"""The parts of the result of `frame_features`. docs/features.md has the methods.
+"""The parts of the result of `frame_features`. docs/audit.md has the methods.
 
 Times are seconds from the start of the clip's file, as in clips.csv. For a clip that is a span,
 subtract its `start` to get the time into the clip. Held-out clips are all those outside train.
