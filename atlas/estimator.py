@@ -331,12 +331,14 @@ class LayerSelector(
                 head = replace(head, classes=names.tolist())  # as y gave them
             fitted = record.checkpoint, self.layer_, record.settings, task, head
             device = pick_device(self.device)
+            cache = self.cache or self._sharing().existing
             self._loaded = Predictor(
                 *fitted,
                 device,
                 batch_seconds=self._batch_seconds,
                 fitted_seconds=self._fitted_seconds,
                 earlier=record.agreement,
+                cache=Path(absolute(cache)) if cache else None,
             )
             for warning in self._loaded.warnings("fit"):
                 warnings.warn(warning, stacklevel=4)

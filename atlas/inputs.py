@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from atlas.audio import Array, Audio, AudioFacts, UnreadableClip, Wave, hear
+from atlas.audio import Array, Audio, AudioFacts, UnreadableClip, Wave, hear, inspect_audio
 from atlas.config import DatasetConfig
 from atlas.corpora.cells import as_heading, cell_text
 from atlas.corpora.discover import list_dataset
@@ -196,6 +196,14 @@ class Sources:
             else:
                 seconds = min(max(clip.end - clip.start, 0), self.max_seconds or MAX_SECONDS)
             yield Source(name, seconds, partial(self._load, row, name, opener))
+
+    def keys(self) -> Iterator[str]:
+        """Yield each clip's key in a cache. It is decoded, so `heard` has it too."""
+        for row, name, opener in self._opened(partial(openers, max_seconds=self.max_seconds)):
+            if isinstance(audio := opener(), Array):  # as `list_clips` writes it
+                audio = as_file(audio.samples, "array", audio.rate, self._scratch)
+            self._heard[row] = name, (facts := inspect_audio(audio, self.max_seconds))
+            yield facts.sha256
 
     def uncut(self) -> Iterator[tuple[str, Audio, float]]:
         """Yield each clip's name, its audio, which may have any length, and its start."""

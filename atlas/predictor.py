@@ -34,7 +34,9 @@ from atlas.events import Event
 from atlas.files import fingerprint
 from atlas.finding import Finder, FrameFinder, WindowFinder, placed
 from atlas.inputs import Sources
+from atlas.recall import recall
 from atlas.results import Interval, Settings
+from atlas.stages.shared.extractor import identity_of
 from atlas.tasks.head import Head
 from atlas.tasks.task import Task
 
@@ -56,6 +58,7 @@ class Predictor:
     edits: tuple[Edit, ...] = ()  # made on the way to `layer`
     unedited: "Predictor | None" = None  # it checks and loads the encoder for its edited copies
     readout: Readout | None = None  # what a tuned head reads. `layer` is one of its layers.
+    cache: Path | None = None  # of vectors, which is only read
 
     @cached_property
     def dtype(self) -> torch.dtype:
@@ -209,6 +212,11 @@ class Predictor:
     def _vectors(self, sources: Iterable[Source]) -> Iterator[NDArray[np.float32]]:
         if self.edits:
             return (vector for vector, _ in self._edited(sources, with_frames=False))
+        if self.cache and self.agreement and isinstance(sources, Sources):
+            how = self.agreement, self.fitted.options, self.fitted.max_seconds
+            identity = identity_of(self.checkpoint, self.device.type, *how)
+            if (known := recall(self.cache, identity, sources, self.layer)) is not None:
+                return iter(known)
         clips = extract(
             self._encoder, sources, batch_seconds=self.batch_seconds, last_layer=self.layer
         )

@@ -1,17 +1,24 @@
 import copy
+import os
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.io import wavfile
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from atlas import CutEncoder, InputError, LayerSelector, export_encoder
+from atlas.encoders import extraction
 from atlas.inputs import as_class, as_text
+from atlas.recall import SharedFolder
 from tests.export.helpers import make_results, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -177,6 +184,56 @@ def test_it_is_a_step_of_a_pipeline_and_passes_on_warnings(selector, corpus):
     with pytest.warns(UserWarning, match="only 40 clips"):
         pipeline = make_pipeline(selector, KNeighborsClassifier(1)).fit(paths, labels)
     assert pipeline.predict(paths[::7]).tolist() == labels[::7]
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The names of the clips that go through the encoder, once for each time."""
+    names, pool = [], extraction._pool
+
+    def counted(encoder, last_layer, batch):
+        names.extend(window.name for window in batch)
+        return pool(encoder, last_layer, batch)
+
+    monkeypatch.setattr(extraction, "_pool", counted)
+    return names
+
+
+def test_folds_are_scored_as_a_classifiers_are_and_share_their_vectors(selector, corpus, encoded):
+    _, arrays, names = corpus
+    labels, scoring = np.array(names), ["accuracy", "neg_log_loss", "roc_auc_ovr"]
+    how = {"cv": 2, "scoring": scoring, "return_estimator": True, "error_score": "raise"}
+    found = cross_validate(selector, arrays, labels, **how)
+    # The first fold's held-out clips are new to the cache, for predict and for predict_proba.
+    assert len(encoded) <= 40 + 2 * 20
+    (_, held), _ = StratifiedKFold(2).split(arrays, labels)
+    alone = copy.deepcopy(found["estimator"][0])  # it has no cache, and runs the encoder
+    odds = alone.predict_proba([arrays[row] for row in held])
+    assert found["test_neg_log_loss"][0] == pytest.approx(-log_loss(labels[held], odds), abs=1e-3)
+    area = roc_auc_score(labels[held], odds, multi_class="ovr")
+    assert found["test_roc_auc_ovr"][0] == pytest.approx(area)
+
+    encoded.clear()
+    clips = pd.Series(arrays, index=range(100, 140))
+    grid = {"kneighborsclassifier__n_neighbors": [1]}
+    with config_context(transform_output="pandas"):
+        pipeline = make_pipeline(selector, KNeighborsClassifier())
+        search = GridSearchCV(pipeline, grid, cv=2, scoring="roc_auc", error_score="raise")
+        best = search.fit(clips, labels == "rising").best_estimator_
+        frame = best[0].transform(clips[::-9])
+    assert (encoded, frame.index.tolist()) == ([], [139, 130, 121, 112, 103])
+    assert frame.columns.tolist() == best[:1].get_feature_names_out().tolist()
+    again = copy.deepcopy(best[0]).set_output(transform="pandas").transform(clips[::-9])
+    pd.testing.assert_frame_equal(frame, again, atol=1e-4)
+
+
+def test_a_shared_folder_goes_with_its_owner_and_only_workers_borrow_it():
+    path = (shared := SharedFolder()).path()
+    assert pickle.loads(pickle.dumps(shared)).existing is None
+    assert SharedFolder(path, os.getppid()).path() == path
+    assert os.path.isdir(path)
+    del shared
+    assert not os.path.exists(path)
 
 
 @pytest.mark.parametrize(

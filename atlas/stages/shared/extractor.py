@@ -15,7 +15,7 @@ from atlas.corpora.reading import in_reading_order, loaders
 from atlas.encoders.agreement import Agreement
 from atlas.encoders.base import Encoder
 from atlas.encoders.checked import Loader
-from atlas.encoders.checkpoints import PREPROCESSORS
+from atlas.encoders.checkpoints import PREPROCESSORS, Checkpoint
 from atlas.encoders.extraction import Result, Source, extract, work_seconds
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.encoders.options import Options
@@ -98,11 +98,12 @@ class Extractor:
         }
 
     def _settings(self, agreement: Agreement) -> Json:
-        return {"dtype": agreement.dtype, **self.options.stored(), "max_seconds": self.max_seconds}
+        return _settings(agreement, self.options, self.max_seconds)
 
     def _identity(self, agreement: Agreement) -> Json:
-        own = {"weights": self.weights.identity, "method": EXTRACTION, "device": self.device.type}
-        return own | self._settings(agreement) | agreement.identity
+        return identity_of(
+            self.weights, self.device.type, agreement, self.options, self.max_seconds
+        )
 
     def warnings(self) -> Json:
         """Return a store's attributes on a fall-back, and on sound that the encoder cannot hear."""
@@ -183,6 +184,22 @@ class Extractor:
     def receipt(self, clips: Sequence[Clip], **also: object) -> Receipt:
         """clips: of the share. also: more attributes for the store."""
         return Receipt(identity=self.identity, provenance=self.provenance | also, empty=not clips)
+
+
+def identity_of(
+    weights: Checkpoint,
+    device: str,
+    agreement: Agreement,
+    options: Options,
+    max_seconds: float | None,
+) -> Json:
+    """Return all that decides a vector but the audio. device: its type."""
+    own = {"weights": weights.identity, "method": EXTRACTION, "device": device}
+    return own | _settings(agreement, options, max_seconds) | agreement.identity
+
+
+def _settings(agreement: Agreement, options: Options, max_seconds: float | None) -> Json:
+    return {"dtype": agreement.dtype, **options.stored(), "max_seconds": max_seconds}
 
 
 def _uncached(cached: ClipCache, clips: Sequence[Clip]) -> list[Clip]:
