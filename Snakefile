@@ -14,6 +14,7 @@ workdir: plan.output
 include: "rules/corpora.smk"
 include: "rules/extraction.smk"
 include: "rules/selection.smk"
+include: "rules/tuning.smk"
 include: "rules/depth.smk"
 include: "rules/choices.smk"
 include: "rules/features.smk"
@@ -27,7 +28,7 @@ include: "rules/detection.smk"
 
 # Every file is a target. Otherwise, after a job has failed and its output has been deleted,
 # Snakemake would take the old record beyond it to be current.
-SELECTION = outputs_in("corpora", "extraction", "selection", "report")
+SELECTION = outputs_in("corpora", "extraction", "selection", "report") + TUNING
 STUDY = outputs_in("depth", "choices", "features", "interventions", "audit", "tables")
 STUDY += outputs_in("moments") if FRAME_FEATURES else []
 

@@ -485,6 +485,10 @@ class Config(Section):
         le=1,
         description="A run stops if a larger share of a dataset's clips cannot be read.",
     )
+    tune: bool = Field(
+        default=False,
+        description="Whether a richer head is chosen on validation, which the export then uses.",
+    )
     test_fraction: float = Field(
         default=0.2,
         gt=0,

@@ -40,7 +40,7 @@ from atlas.predictor import Predictor
 from atlas.recall import SharedFolder
 from atlas.report.progress import Display
 from atlas.stages.shared.calling import Job, run_stage
-from atlas.stages.shared.cells import Cell
+from atlas.stages.shared.cells import DEVIATIONS, Cell
 from atlas.targets import Targets, as_given, read_targets
 from atlas.tasks import BY_ROLE, TASKS, parse_record
 from atlas.tasks.choosing import with_task
@@ -53,7 +53,6 @@ ROLE = "label"  # the column that it reads
 # Each stage that a record needs, and the name by which later ones ask for its result.
 STAGES = {"checkpoint_files": "checkpoint", "clips": "corpus", "extract": "store"}
 STAGES |= {name: name for name in ("geometry", "probes")}
-LAST_STAGES = {name: name for name in ("selection", "record")}  # after the task's own
 
 
 class LayerSelector(
@@ -171,7 +170,8 @@ class LayerSelector(
             record = parse_record(self.record_, "record_")
             contents = gather(FlatRun(Path(scratch, "record.json"), record, cell, Path(scratch)))
         self.layer_: int = contents.layer
-        self._contents, self._head, self._probe = contents, contents.head, None
+        self._head = contents.tuned[0] if contents.tuned else contents.head
+        self._contents, self._probe = contents, None
         self._n_features_out, self._fitted_seconds = contents.width, contents.fitted_seconds
         names = self._head.outputs().get("classes", []) if self._head else []
         self.classes_, numbers = targets.classes(names)
@@ -339,6 +339,7 @@ class LayerSelector(
                 fitted_seconds=self._fitted_seconds,
                 earlier=record.agreement,
                 cache=Path(absolute(cache)) if cache else None,
+                readout=record.tuned.readout if record.tuned and not record.tuned.plain else None,
             )
             for warning in self._loaded.warnings("fit"):
                 warnings.warn(warning, stacklevel=4)
@@ -360,11 +361,17 @@ def run_stages(
     source, cache = locate(encoder.checkpoint), absolute(config.cache or folder / "cache")
     machine = str(pick_device(device)), torch.get_num_threads(), config.extraction.batch_seconds
     own = TASKS[listing.task].stage
-    stages = STAGES | ({own: "scores"} if own else {}) | LAST_STAGES
+    tuning = ["deviations"] * (not TASKS[listing.task].reads_frames) + ["tuning"]
+    last = ["selection", *(tuning if config.tune else ()), "record"]
+    stages = STAGES | ({own: "scores"} if own else {}) | {name: name for name in last}
     files = {name: folder / f"{name}.json" for name in stages.values()}
     files |= {"scores": folder / f"{own}.json"} if own else {}
     files |= {name: folder / f"{name}.csv" for name in ("clips", "skipped", "events")}
-    files |= {"store": folder / "clean.zarr", "heads": folder / "heads"}
+    files |= {
+        "store": folder / "clean.zarr",
+        "deviations": folder / DEVIATIONS,
+        "heads": folder / "heads",
+    }
     given = {key: value for key, value in config if not isinstance(value, Section)}
     given = dict(**given, **vars(config.probe), **vars(config.selection), **vars(config.bootstrap))
     given |= files
@@ -379,6 +386,8 @@ def run_stages(
     }
     for stage, name in stages.items():
         title = dataset if stage == "clips" else f"{encoder.name} on {dataset}"
-        if result := run_stage(stage, given | {"job": Job(title, display, cache, *machine)}):
+        if result := run_stage(
+            stage, given | {"job": Job(title, display, cache, *machine, config.tune)}
+        ):
             result.write(files[name])
     return read_json(files["record"]), Cell(files["store"], files["clips"])

@@ -24,6 +24,9 @@ seeds: [0]
 # A run stops if a larger share of a dataset's clips cannot be read.
 max_skipped: 0.1
 
+# Whether a richer head is chosen on validation, which the export then uses.
+tune: false
+
 # The share that is held out where a dataset has no split of its own.
 test_fraction: 0.2
 

@@ -7,6 +7,7 @@ from snakemake.io import IOFile
 from atlas.config import ROLES
 from atlas.filters import require_torchaudio
 from atlas.stages import EXTRACTION, HEADS, TRAINING
+from atlas.tasks import TASKS
 from atlas.workflow.disk import FRAMES_A_SECOND, note_disk
 from atlas.workflow.gpus import Host
 from atlas.workflow.hooks import Hooks
@@ -22,6 +23,7 @@ needs = Needs(plan, host)
 
 # Scripts read these from the config. They change no result, and as params they would force reruns.
 config.update(cache=plan.cache, extraction={"batch_seconds": settings.extraction.batch_seconds})
+config.update(tune=settings.tune)
 
 ANALYSES = {}  # by result file, in the order in which a record lists those that were skipped
 TASK_FILES = {}  # by task, for one that has rules of its own. speech.smk shows the keys.

@@ -5,6 +5,7 @@ rule record:
         geometry=rules.geometry.output[0],
         probes=rules.probes.output[0],
         selection=rules.selection.output[0],
+        tuning=TUNING,
         scores=of_task("scores"),
         digest=audited(rules.digest.output),  # one file, or none
         analyses=audited([*BY_LAYER, *OF_A_CELL]),
@@ -48,6 +49,7 @@ rule page:
         geometry=rules.geometry.output[0],
         probes=rules.probes.output[0],
         selection=rules.selection.output[0],
+        tuning=TUNING,
         scores=of_task("scores"),
         answers=of_task("answers"),
         timeline=of_task("timeline"),

@@ -156,3 +156,8 @@ def exported_under_other_protocol(protocol: str | None, clips: int) -> Iterator[
             f"The record was made with 'protocol: {protocol}', and its scores are not those of "
             f"this probe. Quote those here, which are its own on {counted(clips, 'test clip')}."
         )
+
+
+@check("note")
+def not_tuned(cause: str) -> Iterator[str]:
+    yield f"No head was tuned, because {cause}."

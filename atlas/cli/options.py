@@ -100,6 +100,10 @@ def add(
     max_seconds: Annotated[
         float | None, Option(metavar="S", help="Read only the first S seconds of each clip.")
     ] = None,
+    tune: Annotated[
+        bool | None,
+        Option(help="Also choose a richer head on validation, for the export. DIR remembers it."),
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Any config key, as in probe.folds=3."),
@@ -121,6 +125,7 @@ def add(
         task=task,
         max_seconds=max_seconds,
         precision=precision,
+        tune=tune,
         whisper_window=whisper_window,
         assignments=assignments or (),
     )

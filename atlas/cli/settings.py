@@ -44,6 +44,7 @@ class Request:
     columns: Mapping[str, str] = field(default_factory=dict)
     trust_remote_code: bool = False
     revision: str | None = None
+    tune: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def merge(request: Request, file: Path) -> Merged:
     ]
     encoders = list(dict.fromkeys(asked))
 
-    changes: list[tuple[str, Any]] = [("precision", request.precision)]
+    changes: list[tuple[str, Any]] = [("precision", request.precision), ("tune", request.tune)]
     for key in ("label", "task", "max_seconds"):
         changes.append((f"datasets.{dataset}.{key}", getattr(request, key)))
     if request.columns or request.label:

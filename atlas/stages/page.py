@@ -33,6 +33,7 @@ from atlas.stages.record import record
 from atlas.stages.selection import SelectionResult
 from atlas.stages.shared.answers import Answers
 from atlas.stages.timeline import TimelineResult
+from atlas.stages.tuning import TuningResult
 from atlas.tasks import TASKS
 
 ROOT = "../../../"
@@ -53,11 +54,14 @@ def page(
     analyses: list[Analysis],
     by_layer: list[Analysis],
     timeline: TimelineResult | None = None,
+    tuning: TuningResult | None = None,
 ) -> None:
     """The lists are empty for a cell with no heads of its task's own, or no audit."""
     audit = digest(encoder, dataset, clips, probes, selection, cost, analyses) if analyses else None
     every = [*by_layer, *analyses]
-    decided = record(encoder, dataset, corpus, geometry, probes, selection, scores, audit, every)
+    decided = record(
+        encoder, dataset, corpus, geometry, probes, selection, scores, audit, every, tuning
+    )
     cell = CellResults.of(decided, cost, every)
     answered = Answers(clips, probes, selection) if probes.test else None
     sections = {"The choice": [*_choice(cell, answered)], Analysis.SECTION: []}

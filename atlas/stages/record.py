@@ -21,6 +21,7 @@ from atlas.stages.geometry import GeometryResult
 from atlas.stages.probes import ProbesResult
 from atlas.stages.selection import SelectionResult
 from atlas.stages.shared.probe_warnings import probe_warnings
+from atlas.stages.tuning import TuningResult
 from atlas.tasks import TASKS
 
 
@@ -34,6 +35,7 @@ def record(
     scores: HeadScores | Skipped | None = None,
     digest: DigestResult | None = None,
     analyses: Sequence[Analysis] = (),
+    tuning: TuningResult | None = None,
 ) -> Record:
     task, layer, outcome = TASKS[corpus.task], selection.selected_layer, selection.outcome
     validation, test = probes.validation, probes.test
@@ -94,11 +96,14 @@ def record(
         plain = task.record_type(**plain.as_dict(), **selection.details)
     whole = task.extended(plain.warned(*confound_warnings(plain)), scores)
     whole = whole.warned(*digest.caveats if digest else ())
+    if tuning:
+        whole = whole.replace(tuned=tuning.tuned).warned(*tuning.caveats)
     if digest:
         from atlas.conclusions import conclude  # it imports the audit's stages, which is slow
 
         whole = whole.replace(findings=conclude(CellResults(whole, (), analyses)))
-    return whole.replace(summary=" Warning: ".join([task.summary(whole), *whole.warnings[:1]]))
+    answer = task.summary(whole) + (f" {whole.tuned.text}" if whole.tuned else "")
+    return whole.replace(summary=" Warning: ".join([answer, *whole.warnings[:1]]))
 
 
 def _folds(probes: ProbesResult, selection: SelectionResult) -> list[Fold]:

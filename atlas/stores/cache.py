@@ -7,7 +7,8 @@ damaged part is noticed and its clips are extracted again.
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -52,16 +53,26 @@ class ClipCache:
         return key in self.places
 
     def add(self, results: Iterable[tuple[str, Vectors]]) -> None:
+        with self.adding() as put:
+            for result in results:
+                put(*result)
+
+    @contextmanager
+    def adding(self) -> Iterator[Callable[[str, Vectors], None]]:
         """Store results as they come. Those before an error or an interruption are kept."""
         write_json(self.folder / "identity.json", self.identity)
         pending: list[tuple[str, Vectors]] = []
         since = time.monotonic()
+
+        def put(key: str, vectors: Vectors) -> None:
+            nonlocal pending, since
+            pending.append((key, vectors))
+            if len(pending) >= PART_CLIPS or time.monotonic() - since > PART_SECONDS:
+                full, pending, since = pending, [], time.monotonic()
+                self._write(full)
+
         try:
-            for result in results:
-                pending.append(result)
-                if len(pending) >= PART_CLIPS or time.monotonic() - since > PART_SECONDS:
-                    full, pending, since = pending, [], time.monotonic()
-                    self._write(full)
+            yield put
         finally:
             if pending:
                 self._write(pending)

@@ -45,6 +45,7 @@ def machine(snakemake: Any) -> dict[str, Any]:
         "device": "cuda" if has_gpu(snakemake.resources) else "cpu",
         "threads": snakemake.threads,
         "batch_seconds": snakemake.config["extraction"]["batch_seconds"],
+        "tune": snakemake.config.get("tune", False),
     }
 
 

@@ -45,7 +45,8 @@ def make_results(folder, checkpoint, audio, window="padded", dataset=None, **set
     }
     config = parse_config(given | settings, "test")
     run_stages(config, list_dataset(config.datasets[0]), folder, "cpu", Display(quiet=True))
-    for name, place in PLACES.items():
+    tuned = {"std.zarr": STORE.replace("clean", "std")} if config.tune else {}
+    for name, place in (PLACES | tuned).items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).rename(folder / place)
     return folder

@@ -45,6 +45,7 @@ class Job:
     device: str = "cpu"
     threads: int = 1
     batch_seconds: float | None = None
+    tune: bool = False  # whether extraction also caches what tuning will need
 
     def progress(self, task: str) -> Progress:
         return partial(self.reporter.progress, task)

@@ -135,8 +135,12 @@ class Cell(Dataset):
         if not (path := self.path.with_name(DEVIATIONS)).exists():
             raise InputError(f"{path} is missing. Run the command that made it again.")
         store = open_store(path)
-        if store.clip_ids != self.store.clip_ids or Made.parse(store.attrs, path) != self.extracted:
-            raise InputError(f"{path} does not match {self.path}. Delete it and run again.")
+        ours, theirs = (
+            (made.checkpoint.identity, made.settings.dtype, made.settings.max_seconds)
+            for made in (self.extracted, Made.parse(store.attrs, path))
+        )
+        if store.clip_ids != self.store.clip_ids or ours != theirs:
+            raise InputError(f"{path} does not match {self.path}. Delete both, and run again.")
         return store
 
     def train_layers(self, labels: Labels | None = None) -> Iterator[NDArray[np.float32]]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
@@ -19,6 +20,7 @@ from atlas.encoders.checkpoints import PREPROCESSORS, Checkpoint
 from atlas.encoders.extraction import Result, Source, extract, work_seconds
 from atlas.encoders.hardware import pick_device, pick_dtype
 from atlas.encoders.options import Options
+from atlas.encoders.statistics import extract_statistics
 from atlas.errors import InputError, RunError
 from atlas.events import span_name
 from atlas.files import Json
@@ -178,8 +180,32 @@ class Extractor:
             work = sum(work_seconds(self.encoder, clip.seconds) for clip in missing)
             if advice := self.encoder.padding_advice(1 - heard / work):
                 job.reporter.note(f"{job.title}: {advice}")
-        self.fill(cached, clips, job.progress(f"Extracting {job.title}"))
+        progress = job.progress(f"Extracting {job.title}")
+        if missing and job.tune and not TASKS[self.corpus.task].reads_frames:
+            self._fill_statistics(missing, progress, mean=cached, std=self._deviations(missing))
+        else:
+            self.fill(cached, clips, progress)
         return cached
+
+    def deviations(self, clips: Sequence[Clip]) -> None:
+        """Cache the standard deviations that `clean` has not."""
+        if missing := _uncached(cached := self._deviations(clips), clips):
+            progress = self.job.progress(f"Extracting standard deviations for {self.job.title}")
+            self._fill_statistics(missing, progress, std=cached)
+
+    def _deviations(self, clips: Sequence[Clip]) -> ClipCache:
+        return self.cache([clip.sha256 for clip in clips], statistic="std")
+
+    def _fill_statistics(
+        self, clips: Sequence[Clip], progress: Progress, **caches: ClipCache
+    ) -> None:
+        """caches: by their statistic. One pass fills them all."""
+        found = extract_statistics(self.encoder, self.sources(clips), None, self.job.batch_seconds)
+        with ExitStack() as stack:
+            puts = {name: stack.enter_context(cached.adding()) for name, cached in caches.items()}
+            for clip, own in zip(clips, self.reported(clips, found, progress), strict=True):
+                for name, put in puts.items():
+                    put(clip.sha256, [x for (_, statistic), x in own.items() if statistic == name])
 
     def receipt(self, clips: Sequence[Clip], **also: object) -> Receipt:
         """clips: of the share. also: more attributes for the store."""
