@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from atlas.cli import commands, doctor, shipping
+from atlas.cli import commands, doctor, labelling, shipping
 from atlas.cli.settings import Request
 from atlas.config import TaskName
 from atlas.corpora.roles import ROLES, parse_columns
@@ -51,15 +51,17 @@ def top(
 def add(
     context: typer.Context,
     audio: Annotated[str, Argument(metavar="AUDIO", help="A folder, or a table of clips.")],
+    *,
     encoders: Annotated[
-        list[str],
+        list[str] | None,
         Option(
             "--encoder",
             "-e",
             metavar="ENCODER",
-            help="A preset, a Hugging Face id or a folder; NAME=ENCODER names it. Repeat for more.",
+            help="A preset, a Hugging Face id or a folder; NAME=ENCODER names it. Repeat for more. "
+            "The default is those that have run on this dataset in DIR.",
         ),
-    ],
+    ] = None,
     output: Annotated[str, Option("--output", "-o", metavar="DIR", help="The results folder.")],
     adapter: Annotated[
         str | None,
@@ -114,7 +116,7 @@ def add(
 ) -> None:
     request = Request(
         audio=audio,
-        encoders=encoders,
+        encoders=encoders or (),
         output=output,
         adapter=adapter,
         trust_remote_code=trust_remote_code,
@@ -129,6 +131,7 @@ def add(
         whisper_window=whisper_window,
         assignments=assignments or (),
     )
+    request = labelling.with_labels(request, dry_run)
     commands.add(str(context.info_name), request, profile, dry_run, as_json)
 
 
@@ -168,6 +171,7 @@ def check(
         print(f"Passed: {name}")
 
 
+app.command()(labelling.suggest)
 app.command()(shipping.export)
 app.command()(shipping.embed)
 app.command()(shipping.detect)

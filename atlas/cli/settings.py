@@ -12,7 +12,7 @@ import yaml
 
 from atlas.config import Config, StrictLoader, parse_config, read_config
 from atlas.corpora.cells import as_heading
-from atlas.corpora.roles import check_roles
+from atlas.corpora.roles import check_roles, roles_of
 from atlas.encoders.adapters import locate_adapter
 from atlas.encoders.checkpoints import find_family
 from atlas.encoders.family import Family, Option
@@ -45,6 +45,10 @@ class Request:
     trust_remote_code: bool = False
     revision: str | None = None
     tune: bool | None = None
+    # When a table of `suggest` takes a dataset's place: its new path and columns, and the settings
+    # that the table cannot say.
+    place: Json = field(default_factory=dict)
+    inherited: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,12 @@ def merge(request: Request, file: Path) -> Merged:
     notes = []
 
     given = {"name": request.name, "path": absolute(request.audio)}
+    old = _entry(config, "datasets", request.name or "") if request.place else {}
+    if old and identity(old["path"]) != identity(request.place["path"]):
+        old |= request.inherited | old | request.place
     dataset = _add(config, "datasets", given, file, "--name NAME")
+    if not _entry(before, "datasets", dataset):
+        _entry(config, "datasets", dataset).update(request.inherited)
     asked = [
         _add(config, "encoders", _encoder(text), file, f"-e NAME={text.rpartition('=')[2]}")
         for text in request.encoders
@@ -142,7 +151,7 @@ def _normal(given: Json, source: str | Path) -> Json:
 def _set_columns(dataset: Json, request: Request) -> None:
     """What a command says of a role or of a heading replaces what an earlier one said."""
     check_roles(request.columns, request.label)
-    given = {**request.columns, **({"label": request.label} if request.label else {})}
+    given = roles_of(request.columns, request.label)
     headings = {as_heading(name) for name in given.values()} - {""}
     roles = {*given, *(["end", "duration"] if given.get("end") or given.get("duration") else [])}
     kept = {

@@ -44,13 +44,17 @@ def check_roles(columns: Mapping[str, str], label: str | None = None) -> None:
             raise InputError(f"'{role}' is not a role of a column. {_hint(role, name)}")
         if role == "label" and label and as_heading(name) != as_heading(label):
             raise InputError(f"The labels cannot be both in '{label}' and in '{name}'. Name one.")
-    for role, name in {**columns, **({"label": label} if label else {})}.items():
+    for role, name in roles_of(columns, label).items():
         if as_heading(name) and (other := taken.setdefault(as_heading(name), role)) != role:
             raise InputError(f"The column '{name}' cannot be both {other} and {role}. Choose one.")
     if not as_heading(columns.get("path", "path")):
         raise InputError("The role path needs a column, as in --column path=file.")
     if columns.get("end") and columns.get("duration"):
         raise InputError("A span has an end or a duration. Name a column for only one of them.")
+
+
+def roles_of(columns: Mapping[str, str] | None, label: str | None) -> Roles:
+    return {**(columns or {}), **({"label": label} if label else {})}
 
 
 def refuse_roles(what: str, roles: Roles, takes: Sequence[str] = ("label", "target")) -> None:

@@ -34,6 +34,16 @@ def stretch(audio: Path | Cut, seconds: float, pixels: tuple[int, int]) -> list[
     """The same for the first seconds, made loud, with a picture fine enough to lay events over."""
     wave = load_audio(audio, RATE, seconds)
     wave = np.pad(wave - wave.mean(), (0, max(0, round(seconds * RATE) - len(wave))))
+    return _loud(wave, pixels)
+
+
+def audible(audio: Path | Cut, read_seconds: float, seconds: float) -> list[str]:
+    """The same for the loudest seconds, of those that the encoder heard."""
+    wave = loudest(load_audio(audio, RATE, min(read_seconds, SEARCHED_SECONDS)), seconds)
+    return _loud(wave - wave.mean(), MOMENT_PIXELS)
+
+
+def _loud(wave: Wave, pixels: tuple[int, int]) -> list[str]:
     wave = wave * np.float32(LOUD / max(np.abs(wave).max(), LOUD / MOST_GAIN))
     return _urls(wave, _power(wave, FINE_WINDOW, pixels[0]), pixels)
 

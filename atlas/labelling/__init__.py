@@ -1,0 +1,1 @@
+"""`suggest`: which clips to label, the table and the page for it, and taking the labels in."""

@@ -1,0 +1,89 @@
+"""The table that holds a dataset's labels while they are being made."""
+
+from collections.abc import Sequence
+from os.path import normpath
+from pathlib import Path
+
+import numpy as np
+
+from atlas.corpora.clips import Clip
+from atlas.corpora.listing import PICKED, Entry, Placed, Roles, is_span
+from atlas.corpora.tables import whole_rows
+from atlas.errors import InputError
+from atlas.events import span_name
+from atlas.spreadsheets import guard, write_csv
+
+SUGGESTED = "suggested"  # the column that numbers the clips of this round
+ALWAYS = ("path", "label", SUGGESTED, PICKED, "split")
+
+Row = dict[str, str]  # the cells that are filled, by heading
+Sheet = dict[str, Row]  # by `key_of`
+
+
+def key_of(clip: Placed) -> str:
+    return span_name(normpath(clip.path), clip.start, clip.end)
+
+
+def row_of(clip: Entry | Clip) -> Row:
+    """The path is absolute, so that a copy of the table works in any folder."""
+    path = str(clip.path)
+    plain = path.isprintable() and path == guard(path).strip() and "\\" not in path
+    row = {"path": path if plain else Path(path).as_uri()}
+    for name, time in (("start", clip.start), ("end", clip.end)) if is_span(clip) else ():
+        row[name] = "" if time is None else np.format_float_positional(time, trim="-")
+    roles = ("label", "split", "group", "fold", "transcript", "target")
+    return _filled(row | {role: getattr(clip, role) for role in roles})
+
+
+def read_sheet(file: Path, roles: Roles | None = None) -> Sheet:
+    sheet: Sheet = {}
+    for place, entry, others in whole_rows(file, roles or {}):
+        row, earlier = row_of(entry) | _filled(others), sheet.get(key_of(entry), {})
+        if earlier.get("label", entry.label) != entry.label != "":
+            raise InputError(
+                f"{place}: '{entry.clip_id}' is listed twice, as '{earlier['label']}' and as "
+                f"'{entry.label}'. Keep one row for it."
+            )
+        sheet[key_of(entry)] = earlier | row
+    return sheet
+
+
+def cells_of(sheet: Sheet) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows."""
+    header = [*dict.fromkeys([*ALWAYS, *(name for row in sheet.values() for name in row)])]
+    return header, [[row.get(name, "") for name in header] for row in sheet.values()]
+
+
+def write_sheet(file: Path, sheet: Sheet) -> None:
+    write_csv(file, *cells_of(sheet))
+
+
+def labels_of(sheet: Sheet) -> dict[str, str]:
+    return {key: row["label"] for key, row in sheet.items() if "label" in row}
+
+
+def joined(
+    origin: Sheet, sheet: Sheet, given: dict[str, str], units: Sequence[int] | None
+) -> Sheet:
+    """Return a corpus as it is now, with what was added to an earlier table of it.
+
+    given: the labels that this table had from the corpus. units: of the corpus's rows, if its split
+    is of our making. The table's then stays, so that no clip picked to learn from comes into test.
+    """
+    added = {key: row for key, row in sheet.items() if row.get("label") != given.get(key)}
+    new = {
+        key: sheet.get(key, {}) | row | {"label": row.get("label", "")}
+        for key, row in origin.items()
+    }
+    if units and added:
+        before = [sheet.get(key, {}).get("split") for key in origin]
+        sides = {unit: split for unit, split in zip(units, before, strict=True) if split}
+        for row, unit, split in zip(new.values(), units, before, strict=True):
+            row["split"] = split or sides.get(unit, row["split"])
+    for key, row in added.items():
+        new[key] = new.get(key, row) | {"label": row.get("label", "")}
+    return {key: _filled(row) for key, row in new.items()}
+
+
+def _filled(row: Row) -> Row:
+    return {name: " ".join(cell.splitlines()) for name, cell in row.items() if cell}

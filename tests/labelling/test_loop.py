@@ -1,0 +1,133 @@
+import shutil
+
+import pytest
+
+from atlas.errors import InputError
+from tests.labelling.loop import answered, labels, read, truth, write
+
+TINY = ["whisper-tiny"]
+
+
+def raised(record):
+    return {one["name"] for one in record["checks"]}
+
+
+def test_two_rounds_keep_the_labels_the_split_and_the_settings(loop, pile, downloads):
+    shutil.copy(pile / "0_.wav", pile / "0_copy.wav")
+    loop.select(pile, TINY, max_seconds=0.2)
+    splits = {clip.path: clip.split for clip in loop.clips}
+    rows = loop.suggest(15)
+    assert rows == loop.suggest(15)
+    assert [row["suggested"] for row in rows] == [*map(str, range(1, 16)), *[""] * 31]
+    kinds = sorted((row["picked"], row["split"]) for row in rows[:15])
+    assert kinds == [("random", "test")] * 3 + [("spread", "train")] * 12
+
+    first = answered(rows)
+    record = loop.select(write(downloads / "pile (1).csv", first, delimiter=";"))
+    assert (record["dataset"], record["settings"]["max_seconds"]) == ("pile", 0.2)
+    assert (record["score"], record["scored_clips"]) == (1, 3)
+    assert not raised(record) & {"picked_clips_scored", "unread_splits", "unread_targets"}
+
+    (downloads / "pile (1).csv").unlink()
+    rows = loop.suggest(99)
+    assert labels(rows) == labels(first)
+    asked = [row for row in rows if row["suggested"]]
+    assert len(asked) == 45 - 15  # all that is left, but for one of the two copies
+    assert {row["picked"] for row in asked} == {"unsure", "random"}
+    assert not labels(asked)
+    write(loop.table, answered(rows))
+    loop.select(loop.table)
+    assert {clip.path: clip.split for clip in loop.clips} == splits
+    assert sum(clip.label == truth(clip.path) for clip in loop.clips) == 45
+    with pytest.raises(InputError, match="none to suggest"):
+        loop.suggest(1)
+
+
+def test_labels_that_select_has_not_seen_are_kept(loop, pile, downloads):
+    loop.select(pile, TINY)
+    rows = loop.suggest(9)
+    saved = answered(rows)
+    saved[0] |= {"label": "", "picked": "skipped"}
+    write(downloads / f"{loop.found.desk.download} (2).csv", saved)
+    write(downloads / "pile-0123abcd.csv", [row | {"label": "of another folder"} for row in rows])
+    rows[-1] |= {"label": "typed"}
+    write(loop.table, [row | {"comment": "=mine"} for row in rows])
+
+    again = loop.suggest(9)
+    assert labels(again) == labels(saved) | labels(rows)
+    assert not {row["path"] for row in again[:9]} & {row["path"] for row in [*saved[:9], rows[-1]]}
+    assert {row["comment"] for row in again} == {"'=mine"}
+
+    # A correction outlasts the download that had the mistake, and a copy that lacks it.
+    wrong = saved[1]["path"]
+    write(loop.table, [row | {"label": "mended"} if row["path"] == wrong else row for row in again])
+    loop.configure(write(downloads / "pile.csv", answered(again)[:20]))
+    expected = labels(answered(again)) | {wrong: "mended"}
+    assert labels(read(loop.table)) == expected
+    assert len(read(loop.table)) == 45
+
+
+def test_the_origin_can_grow_and_be_corrected(loop, pile, tmp_path):
+    """Its spans, groups, folds and other columns come along."""
+    rows = [
+        {"file": f"pile/{n}_.wav", "start": "0.05", "end": "0.25", "kind": "", "who": f"-{n // 3}x"}
+        | {"fold": str(n // 3 % 2), "session": str(n % 7)}
+        for n in range(45)
+    ]
+    for row in rows[:3]:
+        row["kind"] = truth(row["file"])
+    origin, columns = tmp_path / "pile.csv", {"path": "file", "group": "who"}
+    before = loop.select(write(origin, rows[:36]), TINY, label="kind", columns=columns)
+    facts = {(c.path, c.start, c.end, c.group, c.fold, c.split) for c in loop.clips}
+    write(loop.table, first := answered(loop.suggest(12)))
+    after = loop.select(loop.table)
+    assert {(c.path, c.start, c.end, c.group, c.fold, c.split) for c in loop.clips} == facts
+    assert "unread_groups" in raised(before) & raised(after)
+    assert "picked_clips_scored" in raised(loop.select(loop.table, protocol="folds"))
+
+    rows[0]["kind"] = "high"
+    loop.select(write(origin, rows))
+    again = loop.suggest(3)
+    assert labels(again) == labels(first) | {str(pile / "0_.wav"): "high"}
+    assert len(again) == 45
+    assert {(r["path"], r["split"]) for r in again} >= {(r["path"], r["split"]) for r in first}
+    assert len({(row["group"], row["split"]) for row in again}) == 15
+
+
+def test_an_unfair_test_is_named(loop, pile):
+    loop.select(pile, TINY)
+    rows = answered(loop.suggest(20))
+    first, second, *_ = (row for row in rows if row["picked"] == "random")
+    first["label"] = "rare"
+    second |= {"label": "", "picked": "skipped"}
+    record = loop.select(write(loop.table, rows))
+    assert raised(record) >= {"classes_only_held_out", "random_clips_skipped"}
+    assert labels(loop.suggest(1)) == labels(rows)
+    record = loop.select(write(loop.table, [row | {"split": ""} for row in rows]))
+    assert "picked_clips_scored" in raised(record)
+
+
+def test_a_copy_by_another_name_is_another_dataset_and_a_stranger_is_refused(loop, pile, tmp_path):
+    loop.select(pile, TINY, max_seconds=0.2)
+    rows = answered(loop.suggest(9))
+    other = loop.configure(write(tmp_path / "second.csv", rows))
+    assert (other.name, other.max_seconds) == ("second", 0.2)
+    stranger = write(tmp_path / "pile.csv", [row | {"path": f"{row['path']}x"} for row in rows])
+    with pytest.raises(InputError, match="would share the name"):
+        loop.configure(stranger)
+    with pytest.raises(InputError, match="Name an encoder"):
+        loop.configure(pile, name="new")
+    assert not labels(read(loop.table))
+
+
+def test_numbers_get_spread_picks_and_transcripts_a_refusal(loop, pile, tmp_path):
+    rows = [{"path": f"pile/{n}_.wav", "label": f"{n}.5" * (n < 20)} for n in range(45)]
+    loop.select(write(tmp_path / "pile.csv", rows), TINY)
+    assert {row["picked"] for row in loop.suggest(5)[:5]} == {"spread", "random"}
+    assert loop.configure(loop.table).task == "regress"
+    loop.name = "speech"
+    loop.select(
+        write(tmp_path / "speech.csv", [{"path": r["path"], "transcript": "a"} for r in rows]), TINY
+    )
+    with pytest.raises(InputError, match="is audio to transcribe, and suggest is for"):
+        loop.suggest(5)
