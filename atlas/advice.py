@@ -15,6 +15,7 @@ from atlas.errors import InputError, RunError
 
 COLUMN = r"--column (\w+)=(?:'([^']*)'|([^\s,]*[^\s,.]))?"
 AS_KEYS = {r"--max-seconds\b": "--max_seconds", r"--whisper-window\b": "--whisper_window"}
+AS_KEYS[r"--max-clips to"] = "the dataset's max_clips to"
 CONFIG = AS_KEYS | {
     r"--\w+,? or (the (config key|key|dataset's))": r"\1",
     r"--set ([\w.]+)=([\w.\[\]-]*[\w\]])": r"'\1: \2' in the config",

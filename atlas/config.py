@@ -10,6 +10,7 @@ import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -21,7 +22,7 @@ from atlas.corpora.roles import check_roles
 from atlas.encoders.options import Options
 from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, StrPath, absolute
-from atlas.limits import MAX_CONFIG_BYTES, MAX_SECONDS, MIN_SECONDS
+from atlas.limits import FEWEST_SAMPLED, MAX_CONFIG_BYTES, MAX_SECONDS, MIN_SECONDS
 from atlas.tasks import CHOOSABLE_METRICS, TASKS
 
 ROLES = ("selected", "geometry", "middle", "final")
@@ -117,6 +118,15 @@ LearningRate = Annotated[Rate, Field(description="The optimiser's learning rate.
 FirstSeed = Annotated[Seed, Field(description="Each of seeds is added to this.")]
 
 
+def _all_or_count(given: Any) -> int | None:
+    if str(given).lower() == "all":
+        return None
+    digits = re.sub(r"[,_](?=\d{3}\b)", "", str(given))
+    if not digits.isdecimal() or int(digits) < FEWEST_SAMPLED:
+        raise ValueError(f"'{given}' must be a whole number from {FEWEST_SAMPLED} up, or all")
+    return int(digits)
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -201,6 +211,10 @@ class DatasetConfig(Section):
         ge=MIN_SECONDS,
         le=MAX_SECONDS,
         description="How much of each clip is read, by default all of it or a known layout's crop.",
+    )
+    max_clips: Annotated[int | None, BeforeValidator(_all_or_count)] = Field(
+        default=None,
+        description="The size of a seeded sample that is read in place of the whole corpus.",
     )
 
     @model_validator(mode="after")

@@ -5,6 +5,7 @@ MAX_SECONDS = 2 * 3600  # a resampled clip is held in memory whole
 MAX_CLIPS = 2_000_000  # of one dataset, whose list is held in memory
 MAX_CLASSES = 2000
 FEWEST_IN_TRAIN = 3  # different clips
+FEWEST_SAMPLED = 5  # that max_clips may ask for
 MAX_TABLE_BYTES = 1_000_000_000  # room for MAX_CLIPS rows of 500 bytes
 MAX_TABLE_CELLS = 100_000_000  # of a table that is held whole, as all but CSV and TSV are
 MAX_ANNOTATION_BYTES = 50_000_000  # of one file, which is held in memory as text

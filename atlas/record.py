@@ -32,6 +32,27 @@ class ClipCounts(Model):
     skipped: int = Field(description="How many could not be read.")
 
 
+class Sample(Model):
+    """The part of a corpus that a run with `max_clips` read."""
+
+    size: int = Field(description="How many were drawn.")
+    of: int = Field(description="How many the whole corpus lists.")
+    counts: str = Field(description="What those two count, which is clips or recordings.")
+    labelled_left_out: int = Field(description="How many of the others have a label or transcript.")
+    layer_could_change: bool | None = Field(
+        default=None,
+        description="Whether validation leaves room for another layer, or null if it cannot tell.",
+    )
+    most_to_gain: float | None = Field(
+        default=None,
+        description="The far end of the paired validation intervals of the other layers' leads.",
+    )
+
+    @property
+    def words(self) -> str:
+        return f"a sample of {self.size:,} of {self.of:,} {self.counts}"
+
+
 class SplitCounts(Model):
     clips: int = Field(description="How many it has.")
     labelled: int = Field(description="How many have a label.")
@@ -151,6 +172,9 @@ class Record(Result, Warned):
         description="It is validation split, cross-validation, held-out clips or null."
     )
     clips: ClipCounts = Field(description="The counts of clips.")
+    sample: Sample | None = Field(
+        default=None, description="It is there only if every figure is of a sample of the corpus."
+    )
     splits: dict[str, SplitCounts] = Field(description="The counts of clips in each split.")
     scored_clips: int = Field(description="How many clips the score rests on.")
     baseline_score: float | None = Field(

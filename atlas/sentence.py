@@ -91,6 +91,23 @@ def rivals(record: Record, others: str = "other layer") -> str:
     return f"On {validation_name(record)}, {verdict}."
 
 
+def of_sample(record: Record, summary: str) -> str:
+    """Put a task's summary between what it is of, and whether more clips could change it."""
+    if not (sample := record.sample):
+        return summary
+    more = f"More {sample.counts}"
+    if sample.layer_could_change is None:
+        verdict = f"This sample cannot tell whether {more.lower()} would change the layer."
+    elif not sample.layer_could_change:
+        verdict = f"{more} are unlikely to change the layer."
+    else:
+        gain = f", for a gain of up to {sample.most_to_gain:.2g}" if sample.most_to_gain else ""
+        verdict = f"{more} could change the layer{gain}."
+        if not sample.labelled_left_out:
+            verdict = f"The rest are unlabelled, but more labels could change the layer{gain}."
+    return f"This is from {sample.words}. {summary} {verdict}"
+
+
 def _layers_are(layers: list[int]) -> str:
     return f"layer {layers[0]} is" if len(layers) == 1 else f"layers {ranges(layers)} are"
 

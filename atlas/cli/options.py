@@ -102,6 +102,14 @@ def add(
     max_seconds: Annotated[
         float | None, Option(metavar="S", help="Read only the first S seconds of each clip.")
     ] = None,
+    max_clips: Annotated[
+        str | None,
+        Option(
+            metavar="N",
+            help="Answer from a sample of N clips, or of N recordings with events. DIR keeps this "
+            "until you pass --max-clips all, which reuses the work.",
+        ),
+    ] = None,
     tune: Annotated[
         bool | None,
         Option(help="Also choose a richer head on validation, for the export. DIR remembers it."),
@@ -126,6 +134,7 @@ def add(
         columns=parse_columns(columns or ()),
         task=task,
         max_seconds=max_seconds,
+        max_clips=max_clips,
         precision=precision,
         tune=tune,
         whisper_window=whisper_window,

@@ -37,6 +37,7 @@ class Request:
     label: str | None = None
     task: str | None = None
     max_seconds: float | None = None
+    max_clips: str | None = None
     precision: str | None = None
     whisper_window: str | None = None
     assignments: Sequence[str] = ()
@@ -80,7 +81,7 @@ def merge(request: Request, file: Path) -> Merged:
     encoders = list(dict.fromkeys(asked))
 
     changes: list[tuple[str, Any]] = [("precision", request.precision), ("tune", request.tune)]
-    for key in ("label", "task", "max_seconds"):
+    for key in ("label", "task", "max_seconds", "max_clips"):
         changes.append((f"datasets.{dataset}.{key}", getattr(request, key)))
     if request.columns or request.label:
         _set_columns(_entry(config, "datasets", dataset), request)

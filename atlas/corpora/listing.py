@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from atlas.corpora.shards import Shard
 from atlas.errors import InputError
 from atlas.files import StrPath, file_states, fingerprint
 from atlas.limits import MAX_CLIPS
+
+if TYPE_CHECKING:
+    from atlas.record import Sample
 
 NOT_UTF8 = re.compile("[\udc80-\udcff]")  # how Python holds the other bytes of a file's name
 SPLITS = ("train", "validation", "test")
@@ -61,12 +64,14 @@ class Listing:
     relabelled: str = ""
     packed: list[Shard] = field(default_factory=list)  # files that hold the audio of many clips
     origins: dict[Path, Path] = field(default_factory=dict)  # those files, by where they unpacked
+    sample: "Sample | None" = field(default=None, repr=False)  # `signature` adds it
     picked: dict[str, str] = field(default_factory=dict, repr=False)  # that column, by clip_id
 
     def signature(self) -> str:
         """Return a hash that changes with the list or with any file in it."""
         paths = dict.fromkeys(entry.path for entry in (*self.entries, *self.eventless))
-        return fingerprint([repr(self), file_states([*paths, *(one.file for one in self.packed)])])
+        states = file_states([*paths, *(one.file for one in self.packed)])
+        return fingerprint([repr(self), states, *([self.sample.as_dict()] if self.sample else [])])
 
     def unpacked(
         self, cache: StrPath, progress: Callable[[float, float], None] | None = None

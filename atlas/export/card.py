@@ -36,6 +36,8 @@ def headline(export: Manifest) -> list[str]:
             choice += f" A few {known} would settle it."
     else:
         choice = f"{layer} was chosen with {known}, by the '{export.method}' selector."
+    if export.sample:
+        choice += f" The run read only {export.sample.words}, and every figure is of that."
     if not trained:
         return [choice, f"For want of {known}, there is no {reader} and no score."]
     tuned = tuned_sentences(export, task.metric(scores.metric).title if scores else "")

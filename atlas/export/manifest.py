@@ -13,6 +13,7 @@ from atlas.encoders.checkpoints import Checkpoint
 from atlas.encoders.cuts import CutModel
 from atlas.errors import InputError, examples
 from atlas.files import Json, fingerprint, read_json, sha256_file, stamp, write_json
+from atlas.record import Sample
 from atlas.results import Interval, Model, Result, Settings
 from atlas.tasks import task_of
 
@@ -112,6 +113,7 @@ class Manifest(Result):
     classes: list[str]
     characters: list[str]
     train_clips: int
+    sample: Sample | None = None  # if the run read only a part of its corpus
     fitted_seconds: Interval | None = None
     scores: SerializeAsAny[ExportScores] | None
     warnings: list[str]

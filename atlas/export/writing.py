@@ -162,6 +162,8 @@ def write_export(contents: Contents, folder: Path, onnx: bool = False) -> Json:
             warnings=contents.warnings,
             model=models[layers.index(layer)],
         )
+        if record.sample:
+            export = export.replace(sample=record.sample)
         if record.agreement and record.agreement.trials:
             export = export.replace(agreement=record.agreement)
         if head:

@@ -59,6 +59,12 @@ class Study:
         return {record.encoder: record.encoder_name for record in self.records}
 
     @property
+    def samples(self) -> str:
+        """Return a sentence for each dataset that was not read whole."""
+        parts = {r.dataset: r.sample.words for r in self.records if r.sample}
+        return " ".join(f"The figures of {name} are of {words}." for name, words in parts.items())
+
+    @property
     def probed(self) -> list[CellResults]:
         """Return the cells in which a probe has a test score at every layer."""
         scored = (cell for cell in self.cells if cell.record.score is not None)

@@ -51,6 +51,8 @@ def _basis(record: Record) -> str:
     labelled = sum(n.labelled for n in record.splits.values())
     task = TASKS[record.task]
     text = f"{record.clips.used} {task.clip_words} ({', '.join(splits)}), {labelled} {task.known}."
+    if record.sample:
+        text += f" They are {record.sample.words}."
     if record.settings.max_seconds:
         text += f" At most {record.settings.max_seconds:g} s of each is read."
     if record.validated_by:

@@ -11,8 +11,9 @@ from atlas.config import DatasetConfig
 from atlas.corpora.clips import SKIPPED_COLUMNS, write_clips
 from atlas.corpora.discover import list_dataset
 from atlas.corpora.listing import SKIPPED, SPLITS, SPREAD, UNSURE, Listing
+from atlas.corpora.sampling import sampled
 from atlas.files import Json, StrPath
-from atlas.record import ClipCounts, SplitCounts
+from atlas.record import ClipCounts, Sample, SplitCounts
 from atlas.results import Model, Result, Warned
 from atlas.spreadsheets import write_csv
 from atlas.stages.shared.calling import Job
@@ -38,6 +39,7 @@ class CorpusResult(Result, Warned):
     splits: dict[str, SplitCounts]
     settings: CorpusSettings
     high_clips: dict[int, tuple[int, str]] = Field(default_factory=dict)  # see checks.sound
+    sample: Sample | None = None
     picked: dict[str, int] = Field(default_factory=dict)  # by split, labels that suggest chose
 
     @classmethod
@@ -58,7 +60,7 @@ def clips(
     """Also write the tables `clips` and `skipped`."""
     from atlas.corpora.check import check_corpus, open_clips  # reading the result needs no decoder
 
-    listing = audio if isinstance(audio, Listing) else list_dataset(audio)
+    listing = audio if isinstance(audio, Listing) else _listed(audio, seed, job)
     listing = listing.unpacked(job.cache, job.progress(f"Unpacking the audio of {job.title}"))
     task, progress = TASKS[listing.task], job.progress(f"Checking the clips of {job.title}")
     listing, left_out = task.cut(listing, job)
@@ -79,7 +81,7 @@ def clips(
     tested = {task.class_of(clip) for clip in checked.clips if clip.split == "test"}
     marks = [(c.split, bool(c.label), listing.picked.get(c.clip_id)) for c in checked.clips]
     passed = random_clips_skipped(marks.count(("test", False, SKIPPED)))
-    return CorpusResult(
+    corpus = CorpusResult(
         source=listing.source,
         layout=listing.layout,
         task=listing.task,
@@ -99,3 +101,12 @@ def clips(
             seed=seed,
         ),
     )
+    return corpus.replace(sample=listing.sample) if listing.sample else corpus
+
+
+def _listed(dataset: DatasetConfig, seed: int, job: Job) -> Listing:
+    listing = sampled(list_dataset(dataset), dataset.max_clips, seed)
+    if dataset.max_clips and not listing.sample:
+        noun = TASKS[listing.task].drawn
+        job.reporter.note(f"{job.title} has no more {noun} than max_clips, so all are read.")
+    return listing

@@ -1,5 +1,7 @@
 """From the whole grid to the tables and figures for a paper. One with no data is not written."""
 
+from dataclasses import replace
+
 from atlas.files import StrPath, publish
 from atlas.report.grid import FIGURES
 from atlas.report.papers import audit_tables, depth_tables, selector_tables
@@ -10,9 +12,12 @@ from atlas.stages.shared.study import StudyFiles
 
 
 def for_papers(study: StudyFiles, tables: StrPath, figures: StrPath) -> None:
+    def noted(caption: str) -> str:
+        return " ".join(filter(None, [caption, study.samples]))
+
     made = {make.__name__: make(study) for make in (*depth_tables.ALL, *selector_tables.ALL)}
     made |= study.task_tables() | {make.__name__: make(study) for make in audit_tables.ALL}
-    made = {name: table for name, table in made.items() if table.rows}
+    made = {n: replace(t, note=noted(t.note)) for n, t in made.items() if t.rows}
     with publish(tables) as draft:
         for name, table in made.items():
             write_csv(draft / f"{name}.csv", table.header, table.rows)
@@ -25,5 +30,7 @@ def for_papers(study: StudyFiles, tables: StrPath, figures: StrPath) -> None:
         for panels in FIGURES:
             if charts := [chart for chart in panels(study) if chart.shown]:
                 save_panels(charts, draft / panels.__name__)
-                captions += [(panels.__name__, chart.title, chart.reading) for chart in charts]
+                captions += [
+                    (panels.__name__, chart.title, noted(chart.reading)) for chart in charts
+                ]
         write_csv(draft / "captions.csv", ["figure", "panel", "note"], captions)

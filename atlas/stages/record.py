@@ -12,10 +12,12 @@ from atlas.record import (
     Layer,
     Record,
     RecordSettings,
+    Sample,
     rivals,
 )
 from atlas.report.study import CellResults
 from atlas.results import Analysis, HeadScores, Skipped, Warned
+from atlas.sentence import of_sample
 from atlas.stages.clips import CorpusResult
 from atlas.stages.geometry import GeometryResult
 from atlas.stages.probes import ProbesResult
@@ -95,6 +97,8 @@ def record(
     if selection.details:
         plain = task.record_type(**plain.as_dict(), **selection.details)
     whole = task.extended(plain.warned(*confound_warnings(plain)), scores)
+    if corpus.sample:
+        whole = whole.replace(sample=_judged(corpus.sample, whole, validation))
     whole = whole.warned(*digest.caveats if digest else ())
     if tuning:
         whole = whole.replace(tuned=tuning.tuned).warned(*tuning.caveats)
@@ -102,8 +106,19 @@ def record(
         from atlas.conclusions import conclude  # it imports the audit's stages, which is slow
 
         whole = whole.replace(findings=conclude(CellResults(whole, (), analyses)))
-    answer = task.summary(whole) + (f" {whole.tuned.text}" if whole.tuned else "")
-    return whole.replace(summary=" Warning: ".join([answer, *whole.warnings[:1]]))
+    summary = of_sample(whole, task.summary(whole))
+    summary += f" {whole.tuned.text}" if whole.tuned else ""
+    return whole.replace(summary=" Warning: ".join([summary, *whole.warnings[:1]]))
+
+
+def _judged(sample: Sample, record: Record, validation: Scores | None) -> Sample:
+    """The layer is settled once it leads every other on validation, beyond the noise."""
+    if record.proposal or record.as_good_layers is None:
+        return sample.replace(layer_could_change=None, most_to_gain=None)
+    unsettled = bool(record.as_good_layers or record.better_layers)
+    leads = validation.differences[record.selected_layer] if validation else []
+    most = max((max(0.0, -low) for low, _ in leads), default=None)
+    return sample.replace(layer_could_change=unsettled, most_to_gain=most)
 
 
 def _folds(probes: ProbesResult, selection: SelectionResult) -> list[Fold]:

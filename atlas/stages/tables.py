@@ -71,8 +71,14 @@ def tables(
 
 
 def tidy(table: Columns, rows: Iterable[Json], records: Sequence[Record]) -> pd.DataFrame:
-    """Give each row its dataset's metric and protocol, and its encoders' options."""
-    scored = {r.dataset: {"metric": r.metric, "protocol": r.protocol} for r in records}
+    """Give each row its dataset's metric and protocol, and its encoders' options.
+
+    If any dataset is a sample, a last column has the size of its whole corpus.
+    """
+    scored: Json = {r.dataset: {"metric": r.metric, "protocol": r.protocol} for r in records}
+    samples = {r.dataset: {"sample_of": r.sample.of} for r in records if r.sample}
+    scored |= {name: scored[name] | sample for name, sample in samples.items()}
+    header = [*table.header, *(["sample_of"] if samples and "dataset" in table.header else [])]
     options = {record.encoder: record.settings.options.stored() for record in records}
 
     def context(row: Mapping) -> Json:
@@ -85,7 +91,7 @@ def tidy(table: Columns, rows: Iterable[Json], records: Sequence[Record]) -> pd.
             | others
         )
 
-    return pd.DataFrame([context(row) | row for row in rows], columns=table.header, dtype=object)
+    return pd.DataFrame([context(row) | row for row in rows], columns=header, dtype=object)
 
 
 def _record_rows(record: Record, cost: CostResult) -> Iterator[tuple[Columns, Json]]:

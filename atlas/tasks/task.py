@@ -75,6 +75,7 @@ class Task:
     # Its words.
     known: ClassVar[str] = "labelled"  # of a clip that has a target
     clip_words: ClassVar[str] = "clips"  # for the rows of clips.csv
+    drawn: ClassVar[str] = "clips"  # what a sample counts
     head_name: ClassVar[str] = "probe"
     baseline: ClassVar[str] = "The answer that needs no audio"
     more_clips: ClassVar[str] = ""  # follows the advice 'Add clips'
@@ -124,6 +125,14 @@ class Task:
         """Return what whole recordings must leave in train, or else blocks of time are split."""
         return self.class_of(clip)
 
+    def drawn_with(self, entry: Entry) -> str:
+        """Return a name that it shares with the entries that a sample takes or leaves together."""
+        return entry.clip_id
+
+    def sample_strata(self, entries: Sequence[Entry]) -> list[str]:
+        """Return what a sample keeps in proportion, or '' for a clip that has no target."""
+        return [self.class_of(e) or self.known * bool(self.target_of(e)) for e in entries]
+
     def cut(self, listing: Listing, job: "Job") -> tuple[Listing, list[tuple[str, str]]]:
         """Return the clips to check, if making them needs the audio, and rows for skipped.csv."""
         return listing, []
@@ -139,7 +148,7 @@ class Task:
         """Return each clip's split, and any warnings."""
         if corpus.given:
             return corpus.given, []
-        strata = [self.class_of(e) or self.known * bool(self.target_of(e)) for e in corpus.entries]
+        strata = self.sample_strata(corpus.entries)
         splits = hold_out(strata, corpus.units, corpus.test_fraction)
         return splits, [*no_group_held_out(strata, corpus.units, splits)]
 

@@ -62,10 +62,21 @@ class Valued(Task):
         return splits, [*warnings, *self.label_warnings(labelled)]
 
     def hold_out(self, corpus: Splitting, values: NDArray) -> list[str]:
-        known = np.array([bool(entry.label) for entry in corpus.entries])
+        strata = self._named_strata(corpus.entries, values, corpus.units)
+        return hold_out(strata, corpus.units, corpus.test_fraction)
+
+    def sample_strata(self, entries: Sequence[Entry]) -> list[str]:
+        if not any(labels := [entry.label for entry in entries]):
+            return labels
+        return self._named_strata(entries, self.values(labels)[1], range(len(entries)))
+
+    def _named_strata(
+        self, entries: Sequence[Entry], values: NDArray, units: Sequence[int]
+    ) -> list[str]:
+        known = np.array([bool(entry.label) for entry in entries])
         strata = np.full(len(known), "", object)
-        strata[known] = self.strata(values[known], np.array(corpus.units)[known]).astype(str)
-        return hold_out(strata.tolist(), corpus.units, corpus.test_fraction)
+        strata[known] = self.strata(values[known], np.array(units)[known]).astype(str)
+        return strata.tolist()
 
     def label_warnings(self, labels: Labels) -> list[Caveat]:
         return []

@@ -12,6 +12,7 @@ from pathlib import Path
 from atlas.config import Config, CorruptionsConfig, EncoderConfig
 from atlas.corpora.discover import list_dataset
 from atlas.corpora.folders import audio_files
+from atlas.corpora.sampling import sampled
 from atlas.encoders.checkpoints import final_layer, frames_refusal, signature
 from atlas.errors import InputError
 from atlas.files import Json, absolute, file_states
@@ -74,7 +75,7 @@ def take_survey(
             "papers' corpora come from."
         )
     for dataset in config.datasets:
-        listing = list_dataset(dataset)
+        listing = sampled(list_dataset(dataset), dataset.max_clips, config.seed)
         survey.audio[dataset.name] = listing.signature()
         if listing.packed:  # clips.csv names files in the cache, which may have moved
             survey.audio[dataset.name] += cache

@@ -13,6 +13,8 @@ from atlas.sentence import VALIDATION
 
 def doubts(record: Record) -> Iterator[str]:
     """Name each reason to hold back. The record's summary and warnings have the sentences."""
+    if record.sample:
+        yield record.sample.words
     if record.proposal:
         yield "proposal"
     if record.protocol == "paper":

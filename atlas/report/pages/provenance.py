@@ -43,7 +43,7 @@ def provenance(study: Study, settings: Json, results: Path) -> Iterator[Table]:
         note += f" Cross-validation inside train stands in for validation in {', '.join(crossed)}."
     if folded := {r.dataset: r for r in study.records if r.folds}:
         note += f" Test scores come from each fold in turn in {', '.join(folded)}."
-    yield Table("Splits", note, header, splits)
+    yield Table("Splits", f"{note} {study.samples}".strip(), header, splits)
     for name, corpus in study.corpora.items():
         path = results / "datasets" / name / "skipped.csv"
         if (count := corpus.clips.skipped) and path.exists():

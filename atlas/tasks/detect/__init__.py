@@ -21,7 +21,7 @@ from atlas.tasks.detect.record import (
     summary,
     with_detection,
 )
-from atlas.tasks.detect.recordings import by_recording, events_of
+from atlas.tasks.detect.recordings import by_recording, events_of, rarest_classes
 from atlas.tasks.detect.splits import split_pieces
 from atlas.tasks.task import Claim, Metric, Task
 
@@ -41,6 +41,7 @@ class Detect(Task):
 
     known = "annotated"
     clip_words = "pieces of recordings"
+    drawn = "recordings"
     head_name = "head"
     baseline = "The same head on a log-mel spectrogram"
     more_clips = " by annotating more audio"
@@ -67,6 +68,12 @@ class Detect(Task):
 
     def stratum_of(self, clip: Entry) -> str:
         return clip.label.partition("; ")[0]  # its rarest class
+
+    def drawn_with(self, entry: Entry) -> str:
+        return str(entry.path)
+
+    def sample_strata(self, entries: Sequence[Entry]) -> list[str]:
+        return rarest_classes(entries)
 
     def cut(self, listing: Listing, job: "Job") -> tuple[Listing, list[tuple[str, str]]]:
         from atlas.tasks.detect.pieces import cut_recordings

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -31,6 +32,16 @@ def events_of(clip: "Entry | Clip") -> list[Event]:
     """An event without a label marks a time that is neither learned from nor scored."""
     rows = json.loads(clip.events or "[]")
     return [Event(start, math.inf if end is None else end, label) for start, end, label in rows]
+
+
+def rarest_classes(entries: Sequence[Entry]) -> list[str]:
+    """Return, for each entry, the class of its recording that the fewest recordings have."""
+    classes = {
+        path: {event.label for entry in own for event in events_of(entry)} - {""}
+        for path, own in groups(entries, lambda entry: entry.path).items()
+    }
+    counts = Counter(name for own in classes.values() for name in own)
+    return [min(classes[e.path], key=lambda n: (counts[n], n), default=NO_CLASS) for e in entries]
 
 
 def middle(event: Event) -> float:
