@@ -53,7 +53,9 @@ def read_parts(
                 lacking = {
                     name: cell for name, cell in (optional or {}).items() if name not in part
                 }
-                yield part.assign(**lacking)[[*columns]].map(unguard)
+                cells = part.assign(**lacking)[[*columns]].to_numpy(object)
+                # `DataFrame.map` would convert each column to Arrow's strings, at twice the cost.
+                yield pd.DataFrame(np.frompyfunc(unguard, 1, 1)(cells), part.index, columns, object)
     except (LookupError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error!r}). Delete it and run again.") from error
 

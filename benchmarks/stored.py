@@ -55,7 +55,7 @@ def plant(folder: Path, count: int, layers: int, width: int, task: str) -> None:
     Receipt(identity=IDENTITY, provenance=MADE).write(folder / "receipt.json")
 
 
-def run(stage: str, folder: Path, threads: int) -> None:
+def run(stage: str, folder: Path, threads: int, folds: int) -> None:
     from atlas.config import Config
     from atlas.report.progress import Display
     from atlas.stages.shared.calling import Job, run_stage
@@ -66,6 +66,7 @@ def run(stage: str, folder: Path, threads: int) -> None:
         **vars(config.selection),
         **vars(config.bootstrap),
         "protocol": config.protocol,
+        "folds": folds,
         "seed": config.seed,
         "clips": folder / "clips.csv",
         "store": folder / "clean.zarr",
@@ -95,12 +96,13 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=128)
     parser.add_argument("--task", choices=METRICS, default="classify")
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--folds", type=int, default=5, help="of the cross-validation")
     parser.add_argument("--step", nargs=2, help=argparse.SUPPRESS)
     options, first = parser.parse_args(), dict[str, float]()
     if options.step:
         step, folder = options.step[0], Path(options.step[1])
         if step in STAGES:
-            return run(step, folder, options.threads)
+            return run(step, folder, options.threads, options.folds)
         return plant(folder, int(step), options.layers, options.width, options.task)
     for count in options.clips:
         with TemporaryDirectory() as scratch:
