@@ -22,6 +22,7 @@ include: "rules/moments.smk"
 include: "rules/interventions.smk"
 include: "rules/audit.smk"
 include: "rules/report.smk"
+include: "rules/answer.smk"
 include: "rules/tables.smk"
 include: "rules/speech.smk"
 include: "rules/detection.smk"
@@ -30,6 +31,7 @@ include: "rules/detection.smk"
 # Snakemake would take the old record beyond it to be current.
 SELECTION = outputs_in("corpora", "extraction", "selection", "report") + TUNING
 STUDY = outputs_in("depth", "choices", "features", "interventions", "audit", "tables")
+STUDY += outputs_in("answer")
 STUDY += outputs_in("moments") if FRAME_FEATURES else []
 
 
@@ -58,6 +60,6 @@ onstart:
             require_torchaudio()
         prepare_cluster(workflow, plan)
         config["gpus"] = host.share_gpus()
-        plan.start(workflow.dag_settings.targets)
+        plan.start(workflow.dag_settings.targets, workflow.dag.needrun_jobs())
         hooks.starting()
         prepare_local(workflow)

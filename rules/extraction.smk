@@ -131,7 +131,7 @@ rule cost:
     output:
         "metrics/{encoder}/{dataset}/cost.json",
     params:
-        version=1,
+        version=2,
         precision=settings.precision,
         options=family_options,
     log:

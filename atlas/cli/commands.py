@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 
 from atlas.cli.earlier import (
@@ -21,10 +22,12 @@ from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, absolute, read_json
 from atlas.report.progress import Display, plain_console, printable
 from atlas.report.terminal import show_record
+from atlas.sentence import title
 from atlas.tasks import parse_record
 from atlas.workflow.guard import take_lock, wait_for_stopping
 from atlas.workflow.plan import check_output
-from atlas.workflow.runner import find_profile, run_workflow
+from atlas.workflow.runner import Run, find_profile, run_workflow
+from atlas.workflow.settled import Settled
 from atlas.workflow.survey import Cell
 
 TARGETS = ("select", "audit")
@@ -35,9 +38,9 @@ REPORTING_FLAGS |= {"--list", "-l", "--list-rules", "--help", "-h", "--version",
 
 def add(target: str, request: Request, profile: str | None, dry_run: bool, as_json: bool) -> None:
     """Add a request to its results folder, and run `target` on it."""
-    output, profile_folder = Path(absolute(request.output)), find_profile(profile)
+    output = Path(absolute(request.output))
     file = output / "config.yaml"
-    _check(merge(request, file))  # a mistake then leaves no trace in DIR
+    _check(merge(request, file), profile)  # a mistake then leaves no trace in DIR
     with take_lock(output, "command"):
         if not dry_run:
             wait_for_stopping(output)
@@ -46,17 +49,22 @@ def add(target: str, request: Request, profile: str | None, dry_run: bool, as_js
         cells = list(dict.fromkeys([*asked, *finished_cells(merged, output)]))
         for note in merged.notes:
             Display().note(note)
-        flags = ["select", "--directory", str(output), *(["--dry-run"] if dry_run else [])]
+        words = ["select", *(["--dry-run"] if dry_run else [])]
         part = {"file": str(file), "cells": cells, "audit": asked if target == "audit" else []}
         before = {} if merged.changed else stored_settings(output)
+        config, done = _only(merged.config, cells), Run()
+        settled = Settled(config, output, profile, words, part)
         try:
-            done = run_workflow(_only(merged.config, cells), output, profile_folder, flags, part)
+            if not settled.holds():
+                words += ["--directory", str(output)]
+                done = run_workflow(config, output, profile, words, part, _early(as_json))
         except InputError:
             dry_run = True  # a wrong entry or setting must not stay in the file
             raise
         finally:
             if not dry_run:
                 save(merged.config, file)
+        settled.keep(done)
     if dry_run:
         _show_plan(done.answer, as_json)
     else:
@@ -82,7 +90,11 @@ def run(
         wait_for_stopping(output)
     before = stored_settings(output)
     part = {"file": absolute(configfile)}
-    done = run_workflow(given, output, find_profile(profile), [target, *arguments], part)
+    settled = Settled(given, output, profile, words := [target, *arguments], part)
+    if settled.holds():
+        cells = [(e.name, d.name) for e, d in product(config.encoders, config.datasets)]
+        return _show_records(output, cells, as_json)
+    settled.keep(done := run_workflow(given, output, profile, words, part, _early(as_json)))
     if REPORTING_FLAGS.intersection(arguments) or not done.plan:
         _show_plan(done.answer, as_json)
     else:
@@ -92,8 +104,10 @@ def run(
         _show_records(output, [c for c in cells if (output / record_file(c)).exists()], as_json)
 
 
-def _check(merged: Merged) -> None:
+def _check(merged: Merged, profile: str | None) -> None:
     """Refuse a wrong path or name at once, before Snakemake starts and weights are fetched."""
+    if profile is not None:
+        find_profile(profile)
     config = Config(**merged.config)
     list_dataset(next(d for d in config.datasets if d.name == merged.dataset))
     for encoder in config.encoders:
@@ -117,6 +131,18 @@ def _show_plan(plan: str, as_json: bool) -> None:
     print(*lines, sep="\n", file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print("[]")
+
+
+def _early(as_json: bool) -> Callable[[Path, Display], None]:
+    def show(file: Path, display: Display) -> None:
+        record = parse_record(read_json(file), file)
+        text = f"{title(record)}, before its audit: {record.summary}"
+        if as_json or (sys.stdout.isatty() and display.live):  # only it can print above its bars
+            display.note(text)
+        else:
+            print(printable(text), flush=True)
+
+    return show
 
 
 def _show_records(output: Path, cells: Sequence[Cell], as_json: bool) -> None:

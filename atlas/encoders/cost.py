@@ -1,11 +1,11 @@
 """What it costs to run an encoder up to each layer, in operations and in time."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from atlas.encoders.transfers import if_it_fits
 from atlas.errors import RunError
 from atlas.limits import MIN_SECONDS
 
-LENGTHS = 4  # the most window lengths that are run
+LENGTHS = (MIN_SECONDS, 0.5, 1, 2, 5, 10, 20, 30, 60, 120)  # seconds, between which cost is linear
 TIMED_BATCH_SECONDS = {**BATCH_SECONDS, "cpu": 5.0}  # a processor gains little from more
 REPEATS = 5
 REPEAT_SECONDS = 2.0  # no repeat starts once the timing has taken this long
@@ -36,40 +36,52 @@ class Cost:
     window_seconds: list[float]  # not by layer: the lengths that were run
 
 
-def measure_cost(
-    encoder: Encoder,
-    clip_seconds: Sequence[float],
-    progress: Callable[[float, float], None] = lambda done, total: None,
-) -> Cost:
-    """Measure each layer's cumulative cost, the C of Corollary H.2 in "Where to Read".
+class Windowing(NamedTuple):
+    """How an encoder's clips become windows."""
 
-    It runs noise of the clips' typical lengths. What a clip holds does not change its cost.
-    """
-    windows = typical_windows(encoder, clip_seconds)
-    operations, seconds = [], []
-    with exact_float32(), inference(encoder.device):
-        for done, (samples, per_clip) in enumerate(windows.items()):
-            progress(done, len(windows))
-            noise = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)
-            work = work_seconds(encoder, samples / encoder.sample_rate)
-            copies = max(1, int(TIMED_BATCH_SECONDS[encoder.device.type] / work))
-            window = encoder.prepare(noise).to(encoder.device)
-            counts, times = _run_copies(encoder, window, copies, REPEAT_SECONDS / len(windows))
-            if isinstance(encoder, TunedEncoder) and encoder.batched:
-                # The cost enters choices, so the batched path's padding must not enter it.
-                alone = encoder.on_path(batched=False)
-                counts = np.array(count_operations(alone, [alone.prepare(noise).to(alone.device)]))
-            operations.append(counts * per_clip)
-            seconds.append(times * per_clip)
-    progress(len(windows), len(windows))
-    counted, timed = np.sum(operations, axis=0), np.sum(seconds, axis=0)
+    sample_rate: int
+    window_samples: int
+    padded: int
+
+    @classmethod
+    def of(cls, encoder: Encoder) -> "Windowing":
+        return cls(encoder.sample_rate, encoder.window_samples, encoder.padded)
+
+
+def measure_cost(encoder: Encoder, clip_seconds: Sequence[float]) -> Cost:
+    """Measure each layer's cumulative cost, the C of Corollary H.2 in "Where to Read"."""
+    windows = typical_windows(Windowing.of(encoder), clip_seconds)
+    measured = {samples: measure_window(encoder, samples, len(windows)) for samples in windows}
+    return mean_cost(windows, measured, encoder.sample_rate)
+
+
+def mean_cost(windows: Mapping[int, float], measured: Mapping[int, np.ndarray], rate: int) -> Cost:
+    counted, timed = np.sum([measured[n] * per_clip for n, per_clip in windows.items()], axis=0)
     return Cost(
         operations=counted.tolist(),
         cost=(counted / counted[-1]).tolist(),
         seconds=timed.tolist(),
         time_share=(timed / timed[-1]).tolist(),
-        window_seconds=[samples / encoder.sample_rate for samples in windows],
+        window_seconds=[samples / rate for samples in windows],
     )
+
+
+def measure_window(encoder: Encoder, samples: int, among: int) -> np.ndarray:
+    """Return (2, layers): operations and seconds. among: how many lengths share the time for this.
+
+    It runs noise. What a clip holds does not change its cost.
+    """
+    with exact_float32(), inference(encoder.device):
+        noise = np.random.default_rng(0).normal(0, 0.1, samples).astype(np.float32)
+        work = work_seconds(encoder, samples / encoder.sample_rate)
+        copies = max(1, int(TIMED_BATCH_SECONDS[encoder.device.type] / work))
+        window = encoder.prepare(noise).to(encoder.device)
+        counts, times = _run_copies(encoder, window, copies, REPEAT_SECONDS / among)
+        if isinstance(encoder, TunedEncoder) and encoder.batched:
+            # The cost enters choices, so the batched path's padding must not enter it.
+            alone = encoder.on_path(batched=False)
+            counts = np.array(count_operations(alone, [alone.prepare(noise).to(alone.device)]))
+    return np.stack([counts, times])
 
 
 def _run_copies(
@@ -93,25 +105,40 @@ def _run_copies(
     )
 
 
-def typical_windows(encoder: Encoder, clip_seconds: Sequence[float]) -> dict[int, float]:
-    """Map a few window lengths, in samples, to how many such windows the mean clip has.
+def typical_windows(windowing: Windowing, clip_seconds: Sequence[float]) -> dict[int, float]:
+    """Map a few window lengths, in samples, to how many such windows the mean clip counts for.
 
-    Clips are cut as extraction cuts them, and windows of like length are replaced by their mean.
-    That keeps the amount of audio, which a draw of clips would miss where a few are very long.
+    Windows of one length stand for themselves. Else each is shared between the two nearest of some
+    fixed lengths, so that the amount of audio is kept and another split needs no other measurement.
     """
+    windows = _windows(windowing, clip_seconds)
+    if len(windows) > 1:
+        rate, full, _ = windowing
+        steps = [*sorted({min(round(seconds * rate), full) for seconds in LENGTHS} - {full}), full]
+        lengths, counts = np.array(sorted(windows.items())).T
+        shares = (np.interp(lengths, steps, one) @ counts for one in np.eye(len(steps)))
+        windows = Counter(dict(zip(steps, shares, strict=True)))
+    return {samples: float(n) / len(clip_seconds) for samples, n in windows.items() if n}
+
+
+def possible_windows(windowing: Windowing, clip_seconds: Sequence[float]) -> set[int]:
+    """Return the lengths that `typical_windows` may give for any half or more of these clips."""
+    windows = _windows(windowing, clip_seconds)
+    common = {samples for samples, n in windows.items() if 2 * n >= len(clip_seconds)}
+    return common | set(typical_windows(windowing, clip_seconds))
+
+
+def _windows(windowing: Windowing, clip_seconds: Sequence[float]) -> Counter[int]:
+    """Count the windows of each length, with clips cut as extraction cuts them."""
     if not len(clip_seconds):
         raise ValueError("expected the length of at least one clip")
-    rate, full = encoder.sample_rate, encoder.window_samples
+    rate, full, padded = windowing
     shortest = round(MIN_SECONDS * rate)
     windows: Counter[int] = Counter()
     for seconds in clip_seconds:
         edges = window_edges(max(round(seconds * rate), shortest), full, shortest)
-        windows.update(full if encoder.padded else stop - start for start, stop in pairwise(edges))
-    lengths, counts = np.array(list(windows.items())).T
-    sizes, _ = np.histogram(lengths, LENGTHS, weights=counts)
-    totals, _ = np.histogram(lengths, LENGTHS, weights=counts * lengths)
-    bins = zip(sizes.tolist(), totals.tolist(), strict=True)
-    return {round(total / size): size / len(clip_seconds) for size, total in bins if size}
+        windows.update(full if padded else stop - start for start, stop in pairwise(edges))
+    return windows
 
 
 def count_operations(encoder: Encoder, batch: Sequence[Tensor]) -> list[int]:

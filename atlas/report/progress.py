@@ -7,8 +7,8 @@ from typing import Protocol, TextIO
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-LINE_EVERY = 15  # seconds, where there is no terminal to redraw
-LINE_BAR = 20  # characters
+LINE_EVERY = 30  # seconds, where there is no terminal to redraw
+BAR = 20  # characters
 
 
 class Reporter(Protocol):
@@ -28,55 +28,62 @@ def plain_console(file: TextIO | None = None) -> Console:
 
 
 class Display:
-    """Progress bars with the time left. In a log file or a pipe, a line now and then."""
+    """Bars with the time left, which leave no trace. In a log or a pipe, a line now and then."""
 
     def __init__(self, file: TextIO | None = None, live: bool = True, quiet: bool = False) -> None:
         self.console = plain_console(file or sys.stderr)
         self.console.quiet = quiet
+        self.live = live and self.console.is_interactive and not quiet
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
-            BarColumn(),
+            BarColumn(BAR),
             TaskProgressColumn(),
-            TextColumn("{task.fields[left]}"),
+            TextColumn("{task.fields[left]}", markup=False),
             console=self.console,
             transient=True,
             redirect_stdout=False,
-            disable=quiet or not (live and self.console.is_terminal),
+            disable=not self.live,
         )
+        self.whole = self.bars.add_task("", visible=False, left="")
         self.started: dict[str, tuple[TaskID, float, float]] = {}  # bar, time, work done by then
-        self.shown: dict[str, float] = {}
+        self.shown = monotonic()
 
     def __enter__(self) -> "Display":
         self.bars.start()
         return self
 
     def __exit__(self, *error: object) -> None:
-        if not self.bars.disable:
+        if self.live:
             self.bars.stop()
 
     def note(self, text: str) -> None:
         self.console.print(printable(text))
 
-    def progress(self, task: str, done: float, total: float) -> None:
+    def jobs(self, done: int, total: int, running: str) -> None:
+        """Jobs differ too much in length for a time left."""
+        self.bars.update(self.whole, description=f"{done} of {total} jobs", left=running)
+        self.bars.update(self.whole, completed=done, total=total, visible=True)
+
+    def progress(self, task: str, done: float, total: float, announce: bool = True) -> None:
+        """announce: whether the task gets a line at its start, where there are no bars."""
         now = monotonic()
         if task not in self.started:
             self.started[task] = self.bars.add_task(printable(task), left=""), now, done
-            self.shown[task] = now
-            if self.bars.disable:
+            if announce and not self.live:
+                self.shown = now
                 self.note(f"{task} ...")
         bar, since, first = self.started[task]
         if done >= total:
             self.bars.remove_task(bar)
             del self.started[task]
-            self.note(f"{task}: done in {_clock(now - since)}")
             return
         known = done > first and now - since > 1
         left = f"{_clock((now - since) * (total - done) / (done - first))} left" if known else ""
         self.bars.update(bar, completed=done, total=total, left=left)
-        if self.bars.disable and now - self.shown[task] >= LINE_EVERY:
-            self.shown[task] = now
-            filled = "#" * int(LINE_BAR * done / total)
-            self.note(f"{task} [{filled:.<{LINE_BAR}}] {done / total:.0%} {left}")
+        if known and not self.live and now - self.shown >= LINE_EVERY:
+            self.shown = now
+            filled = "#" * int(BAR * done / total)
+            self.note(f"{task} [{filled:.<{BAR}}] {done / total:.0%} {left}")
 
 
 def _clock(seconds: float) -> str:

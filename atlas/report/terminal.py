@@ -36,7 +36,7 @@ def show_record(record: Record, console: Console) -> None:
     if record.label_curve and record.splits["train"].labelled < record.splits["train"].clips:
         console.print(record.label_curve.text)
     said = [finding.text for finding in record.findings]
-    for warning in (text for text in record.warnings if text not in said):
+    for warning in (w for w in record.warnings if w not in said and w not in record.summary):
         console.print(printable(f"Warning: {warning}"), style="yellow")
     console.print(record.summary, style="bold")
     if lines := [printable(line) for line in details(record)]:

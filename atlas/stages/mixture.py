@@ -9,7 +9,6 @@ from atlas.analyses.probes import steady_fits
 from atlas.analyses.protocols import Outcome
 from atlas.results import CELL, SCORED, CellAnalysis, Columns, Model, NotApplicable
 from atlas.stages.selection import SelectionResult
-from atlas.stages.shared.calling import Job
 from atlas.stages.shared.probed import ProbedCell
 
 
@@ -38,8 +37,7 @@ class MixtureResult(CellAnalysis):
 
 
 @steady_fits()
-def mixture(cell: ProbedCell, selection: SelectionResult, job: Job) -> MixtureResult:
-    job.reporter.note(f"Auditing {job.title}: mixture ...")
+def mixture(cell: ProbedCell, selection: SelectionResult) -> MixtureResult:
     probes, learner = cell.need_probes()
     if not (len(cell.fitted) or learner.loss):
         raise NotApplicable(cell.task.without_classes)

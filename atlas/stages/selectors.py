@@ -16,7 +16,6 @@ from atlas.record import WITHOUT_LABELS
 from atlas.results import CELL, SCORED, CellAnalysis, Columns, Model
 from atlas.stages.probes import Probing
 from atlas.stages.selection import RoundChoice, SelectionResult, held_out_score
-from atlas.stages.shared.calling import Job
 from atlas.stages.shared.probed import ProbedCell
 
 JUDGED = sorted({*BUDGETS, 2, 3})  # the papers' budgets, and those at which labels start to help
@@ -44,10 +43,8 @@ def selectors(
     selection: SelectionResult,
     draws: int,
     seed: int,
-    job: Job,
     probe_draws: int = 1,
 ) -> SelectorsResult:
-    job.reporter.note(f"Auditing {job.title}: selectors ...")
     probes, _ = cell.need_probes()
     how, seeds = probes.settings, np.random.default_rng(seed).integers(2**32, size=draws).tolist()
     rounds = cell.scorer(how).design.rounds.values()

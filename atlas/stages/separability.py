@@ -8,7 +8,6 @@ from atlas.analyses.similarity import correlation
 from atlas.results import CELL, SCORED, CellAnalysis, Columns, Model, NotApplicable
 from atlas.stages.geometry import GeometryResult
 from atlas.stages.probes import ProbesResult
-from atlas.stages.shared.calling import Job
 from atlas.stages.shared.cells import Cell
 
 
@@ -41,9 +40,7 @@ def separability(
     ridge: float,
     units: int,
     seed: int,
-    job: Job,
 ) -> SeparabilityResult:
-    job.reporter.note(f"Auditing {job.title}: separability ...")
     classes, targets = cell.labels.by_class().classes[cell.train], cell.targets[cell.train]
     if not ((classed := (classes >= 0).any()) or probes.test):
         raise NotApplicable(cell.task.without_classes)

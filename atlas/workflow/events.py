@@ -26,6 +26,19 @@ class Planned:
 
 
 @dataclass(frozen=True)
+class Surveyed:
+    plan: str  # its signature
+    outputs: Sequence[str]  # all that it stands for
+    after: str | None  # what `guard.last_run` gave before planning
+
+
+@dataclass(frozen=True)
+class Began:
+    run: str  # what `guard.last_run` gives after it
+    jobs: int
+
+
+@dataclass(frozen=True)
 class Started:
     job: str
     log: str
@@ -37,10 +50,16 @@ class Ended:
 
 
 @dataclass(frozen=True)
+class Answered:
+    file: str  # a record without its audit
+
+
+@dataclass(frozen=True)
 class Progress:
     task: str
     done: float
     total: float
+    announce: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +82,8 @@ class SnakemakeError:
     rule: str | None = None  # of the job that failed, if one did
 
 
-Event = Planned | Started | Ended | Progress | Note | Failure | SnakemakeError
+OfPlanning = Planned | Surveyed | Began
+Event = OfPlanning | Started | Ended | Answered | Progress | Note | Failure | SnakemakeError
 KINDS = {kind.__name__: kind for kind in get_args(Event)}
 
 
@@ -80,7 +100,9 @@ def parse_event(line: bytes) -> Event:
 
 
 class Events:
-    def __init__(self, terminal: TextIO) -> None:
+    def __init__(self, terminal: TextIO, announce: bool = False) -> None:
+        """announce: whether a task gets a line at its start, where there are no bars."""
+        self.announce = announce
         self.followed = bool(os.environ.get(EVENTS_VARIABLE))
         # Several jobs share the terminal with Snakemake, so none can redraw it.
         self.display = Display(terminal, live=False)
@@ -88,10 +110,10 @@ class Events:
 
     def progress(self, task: str, done: float, total: float) -> None:
         if not self.followed:
-            self.display.progress(task, done, total)
+            self.display.progress(task, done, total, self.announce)
         elif done >= total or time.monotonic() - self.sent > PROGRESS_EVERY:
             self.sent = time.monotonic()
-            send(Progress(task, done, total))
+            send(Progress(task, done, total, self.announce))
 
     def note(self, text: str) -> None:
         if self.followed:

@@ -55,8 +55,8 @@ def last_run(output: Path) -> str | None:
     return ""
 
 
-def take_over(output: Path, cache: Path, planned_after: str | None) -> Path:
-    """Hold the folder until this process ends. Return the place of the run's ticket.
+def take_over(output: Path, cache: Path, planned_after: str | None) -> tuple[str, Path]:
+    """Hold the folder until this process ends. Return the run's name, and its ticket's place.
 
     planned_after: what `last_run` gave before planning. Any run since has outdated the plan.
     """
@@ -80,7 +80,7 @@ def take_over(output: Path, cache: Path, planned_after: str | None) -> Path:
     ticket = state / f"ticket-{name}.json"
     os.environ[TICKET_VARIABLE] = str(ticket)
     atexit.register(ticket.unlink, missing_ok=True)
-    return ticket
+    return name, ticket
 
 
 def current_ticket() -> Path | None:

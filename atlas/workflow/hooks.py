@@ -8,7 +8,7 @@ from typing import Any
 
 from atlas.corpora.discover import list_dataset
 from atlas.errors import explain
-from atlas.workflow.events import Events
+from atlas.workflow.events import Events, Surveyed, send
 from atlas.workflow.guard import jobs_have_ended
 from atlas.workflow.plan import Plan
 from atlas.workflow.upkeep import WAITING, Upkeep
@@ -33,8 +33,9 @@ class Hooks:
             return
         patterns = [str(p) for rule in flow.rules for p in rule.output if "{shard" not in p]
         layers = {cell: list(map(str, plan.layers[cell[0]])) for cell in plan.cells}
+        send(Surveyed(plan.signature(), wanted := self.wanted(), plan.after))
         self.upkeep = Upkeep(
-            self.results, plan.file, layers, self.wanted(), patterns, self._made, self.say
+            self.results, plan.file, layers, wanted, patterns, self._made, self.say
         )
         flow.dag.forcefiles.update(self.upkeep.to_make_again())
         if flow.dryrun:

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from atlas.errors import explain, tells_of_full_disk
-from atlas.workflow.events import Ended, Events, Started, send
+from atlas.workflow.events import Answered, Ended, Events, Started, send
 from atlas.workflow.gpus import WHOLE, free_gpu
 from atlas.workflow.guard import admitted
 from atlas.workflow.written import Written
+
+ANSWER = "answer"  # the rule whose result the command shows at once
+ANNOUNCED = ("clips", "extract", "frames", "shard")  # the rules that go through the whole corpus
 
 
 def run_job(snakemake: Any) -> None:
@@ -28,6 +31,8 @@ def run_job(snakemake: Any) -> None:
         with _noted(snakemake):
             if result := run_stage(snakemake.rule, given):
                 result.write(snakemake.output[0])
+        if snakemake.rule == ANSWER:
+            send(Answered(os.path.abspath(snakemake.output[0])))
 
 
 def title(snakemake: Any) -> str:
@@ -73,7 +78,7 @@ def _reported(snakemake: Any) -> Iterator[Events]:
     """Send all output to the rule's log. Only progress and a failure's cause reach the user."""
     log = Path(snakemake.log[0]).absolute()
     name = f"{snakemake.rule} ({title(snakemake)})"
-    events = Events(os.fdopen(os.dup(2), "w"))
+    events = Events(os.fdopen(os.dup(2), "w"), snakemake.rule in ANNOUNCED)
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

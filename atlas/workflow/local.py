@@ -15,7 +15,7 @@ from snakemake.benchmark import benchmarked
 from snakemake.script import PythonScript
 
 from atlas.encoders.cuda import VISIBLE
-from atlas.workflow.job import has_gpu
+from atlas.workflow.job import ANSWER, has_gpu
 
 SCRIPT = "stage.py"
 FOR_EVERY_JOB = ["snakemake.iocontainers", "atlas.workflow.job", "atlas.stages.shared.calling"]
@@ -35,8 +35,23 @@ def prepare_local(workflow: Any) -> None:
         return
     # It protects a cluster's queue. Here its timers would poll, and hold up the end by a second.
     workflow.scheduler.job_rate_limiter = None
+    _answer_first(workflow.scheduler, workflow.dag)
     if sys.platform == "linux":  # elsewhere the system's libraries do not outlive a fork
         _fork_jobs([job for job in workflow.dag.needrun_jobs() if job.rule.script])
+
+
+def _answer_first(scheduler: Any, dag: Any) -> None:
+    """Hold other jobs back. With mere priorities, they would take each core that came free."""
+    waiting, first = [job for job in dag.needrun_jobs() if job.name == ANSWER], set()
+    while waiting:
+        first.add(job := waiting.pop())
+        waiting += set(dag.job_dependencies(job)) - first
+    select = scheduler.job_selector
+
+    def job_selector(ready: set[Any]) -> Any:
+        return select(ready if first.isdisjoint(ready | scheduler.running) else ready & first)
+
+    scheduler.job_selector = job_selector
 
 
 def _fork_jobs(jobs: Sequence[Any]) -> None:

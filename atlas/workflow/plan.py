@@ -4,18 +4,19 @@ import json
 import math
 import os
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from atlas.config import Config, parse_config, read_config
 from atlas.encoders.presets import locate
 from atlas.errors import InputError, RunError, explain
-from atlas.files import Json, StrPath, absolute
-from atlas.workflow.events import Events, Planned, send
+from atlas.files import Json, StrPath, absolute, fingerprint
+from atlas.workflow.events import Began, Events, Planned, send
 from atlas.workflow.guard import current_ticket, follow_command, last_run, take_over
 from atlas.workflow.sizes import Size
 from atlas.workflow.survey import Cell, Survey, take_survey
@@ -67,10 +68,17 @@ def _memory(folder: Path) -> str:
 class Plan:
     """A valid config with absolute paths, and a signature of each input that changes with it."""
 
-    def __init__(self, given: Json, files: Sequence[StrPath] = (), main: bool = True) -> None:
+    def __init__(
+        self,
+        given: Json,
+        files: Sequence[StrPath] = (),
+        main: bool = True,
+        asked: Json | None = None,
+    ) -> None:
         """given: Snakemake's merged config. files: its config files, for a stricter reading.
 
         main: false in a job that parses the Snakefile again, as on a cluster.
+        asked: what the command line would pass in CELLS_VARIABLE.
         """
         follow_command()
         self._ticket = None if main else current_ticket()
@@ -92,7 +100,7 @@ class Plan:
             config.corruptions.noise_folder = absolute(noise)
 
         # The command line names the user's config file, some cells of its grid, and those to audit.
-        self._asked = json.loads(os.environ.get(CELLS_VARIABLE, "{}"))
+        self._asked = asked or json.loads(os.environ.get(CELLS_VARIABLE, "{}"))
         self.file = self._asked.get("file") or (absolute(files[-1]) if files else "--config")
         self.survey = survey = issued or self._survey(source)
         self.cells = survey.cells
@@ -107,7 +115,7 @@ class Plan:
             self.heads[name] = [*roles, *map(str, sorted(set(numbers)))]
         self.forgotten = not any(Path(self.output).glob(".snakemake/metadata/*"))
         self.memory = _memory(Path(self.output, ".snakemake"))
-        self._after = last_run(Path(self.output)) if main else None
+        self.after = last_run(Path(self.output)) if main else None
 
     def _survey(self, source: str) -> Survey:
         asked = self._asked
@@ -120,6 +128,11 @@ class Plan:
         survey = take_survey(self.config, source, cells, audited, self.cache)
         send(Planned(self.output, cells))
         return survey
+
+    def signature(self) -> str:
+        """Return a hash of all that the rules learn from outside the results folder."""
+        survey = asdict(replace(self.survey, audited=[]))
+        return fingerprint([self.config.model_dump(), self.cache, survey])
 
     def cells_of(self, task: str) -> list[Cell]:
         """Return those whose dataset has this task, and has targets."""
@@ -149,6 +162,7 @@ class Plan:
         count += len(suite.noise) if suite.noise_folder else 0
         return count * min(size.clips, size.clips * self.config.test_fraction + suite.sample)
 
-    def start(self, targets: Collection[str]) -> None:
-        ticket = take_over(Path(self.output), Path(self.cache), self._after)
+    def start(self, targets: Collection[str], jobs: Iterable[Any]) -> None:
+        name, ticket = take_over(Path(self.output), Path(self.cache), self.after)
         replace(self.survey, audited=self.audited(targets), given=self._given).save(ticket)
+        send(Began(name, sum(bool(job.rule.script) for job in jobs)))

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,6 +25,8 @@ from atlas.files import Json
 from atlas.report.progress import Display
 from atlas.workflow.events import (
     EVENTS_VARIABLE,
+    Answered,
+    Began,
     Ended,
     Event,
     Failure,
@@ -33,6 +35,7 @@ from atlas.workflow.events import (
     Progress,
     SnakemakeError,
     Started,
+    Surveyed,
     parse_event,
 )
 from atlas.workflow.guard import LIFELINE_VARIABLE
@@ -57,9 +60,13 @@ def workflow_folder() -> Path:
     return carried if carried.is_dir() else package.parent
 
 
+def own_profiles() -> dict[str, Path]:
+    return {path.name: path for path in sorted((workflow_folder() / "profiles").iterdir())}
+
+
 def find_profile(name: str | None) -> Path:
     """name: one of ours, or a folder. None is 'workstation' with a usable GPU, else 'cpu'."""
-    ours = {path.name: path for path in sorted((workflow_folder() / "profiles").iterdir())}
+    ours = own_profiles()
     if name is None:
         return ours["workstation" if _has_usable_gpu() else "cpu"]
     if name in ours:
@@ -83,6 +90,10 @@ class Run:
 
     printed: str = ""
     plan: Planned | None = None
+    surveyed: Surveyed | None = None
+    last: str | None = None  # what `guard.last_run` gives, unless another run has come since
+    jobs: int = 0
+    ended: int = 0
     running: dict[str, str] = field(default_factory=dict)  # from a job to its log
     failures: list[Failure] = field(default_factory=list)
     errors: list[SnakemakeError] = field(default_factory=list)
@@ -96,30 +107,43 @@ class Run:
         match event:
             case Planned():
                 self.plan = event
+            case Surveyed():
+                self.surveyed, self.last = event, event.after
+            case Began():
+                self.last, self.jobs = event.run, event.jobs
             case Started(job, log):
                 self.running[job] = log
                 self.failures = [f for f in self.failures if f.job != job]  # a retry
             case Ended(job):
                 self.running.pop(job, None)
-            case Progress(task, done, total):
-                display.progress(task, done, total)
+                self.ended += 1
+            case Progress(task, done, total, announce):
+                display.progress(task, done, total, announce)
             case Note(text):
                 display.note(text)
             case Failure():
                 self.failures.append(event)
             case SnakemakeError():
                 self.errors.append(event)
+        if self.jobs:
+            rules = dict.fromkeys(job.partition(" ")[0] for job in self.running)
+            display.jobs(self.ended, self.jobs, ", ".join(rules))
 
 
 def run_workflow(
-    config: Json, output: Path, profile: Path, arguments: Sequence[str], cells: Json | None = None
+    config: Json,
+    output: Path,
+    profile: str | None,
+    arguments: Sequence[str],
+    cells: Json,
+    show: Callable[[Path, Display], None],
 ) -> Run:
     """Run Snakemake to its end. A failure is raised with its cause.
 
     arguments: Snakemake's own, and the targets. cells: for `Plan`, the user's config file and the
-    part of its grid to run.
+    part of its grid to run. show: is given each record that comes before its audit.
     """
-    log = output / "logs" / "snakemake.log"
+    log, settings = output / "logs" / "snakemake.log", find_profile(profile)
     log.parent.mkdir(parents=True, exist_ok=True)
     # Inside the results folder, because jobs on other hosts write the events.
     with TemporaryDirectory(prefix=".run-", dir=log.parent) as scratch, log.open("ab") as chatter:
@@ -128,7 +152,12 @@ def run_workflow(
         events.touch()
         command = [
             *(sys.executable, "-P", "-m", "atlas.workflow", "--configfile", str(configfile)),
-            *("--snakefile", str(workflow_folder() / "Snakefile"), "--profile", str(profile)),
+            *(
+                "--snakefile",
+                str(workflow_folder() / "Snakefile"),
+                "--profile",
+                str(settings),
+            ),
             *arguments,
         ]
         chatter.write(os.fsencode(f"\n$ {shlex.join(command)}\n"))
@@ -156,6 +185,8 @@ def run_workflow(
             with Display() as display:
                 for event in _follow(events, process):
                     run.hear(event, display)
+                    if isinstance(event, Answered):
+                        show(Path(event.file), display)
         finally:
             with suppress(ProcessLookupError):  # any jobs that are left save their work, and end
                 os.killpg(process.pid, signal.SIGINT)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from io import StringIO
 from itertools import count
 
@@ -7,8 +8,8 @@ import torch
 
 from atlas.corpora.clips import write_clips
 from atlas.encoders import cost
-from atlas.encoders.checkpoints import signature
-from atlas.encoders.cost import count_operations, measure_cost, typical_windows
+from atlas.encoders.checkpoints import Checkpoint, signature
+from atlas.encoders.cost import Windowing, count_operations, measure_cost, typical_windows
 from atlas.encoders.options import Options
 from atlas.files import read_json
 from atlas.report.progress import Display
@@ -111,9 +112,9 @@ def test_a_long_window_is_counted_across_the_tiles_of_its_convolutions(saved):
 def test_a_few_lengths_stand_for_a_skewed_corpus(saved):
     encoder = load(saved("whisper"), whisper_window="trimmed")
     lengths = np.random.default_rng(0).lognormal(1, 0.7, 500).clip(0.1, 30).round(1).tolist()
-    windows = typical_windows(encoder, lengths)
-    assert len(windows) <= cost.LENGTHS
-    assert windows == typical_windows(encoder, lengths[::-1])
+    windows = typical_windows(Windowing.of(encoder), lengths)
+    assert {samples / 16_000 for samples in windows} <= set(cost.LENGTHS)
+    assert windows == typical_windows(Windowing.of(encoder), lengths[::-1])
     heard = sum(samples * share for samples, share in windows.items()) / 16_000
     assert heard == pytest.approx(np.mean(lengths), rel=1e-4)
     exact = np.mean([whisper_count(seconds) for seconds in lengths], axis=0)
@@ -121,7 +122,7 @@ def test_a_few_lengths_stand_for_a_skewed_corpus(saved):
 
 
 def test_one_very_long_clip_is_not_missed(saved):
-    windows = typical_windows(load(saved("wav2vec2")), [1.0] * 99 + [7200.0])
+    windows = typical_windows(Windowing.of(load(saved("wav2vec2"))), [1.0] * 99 + [7200.0])
     assert windows == {16_000: 0.99, 480_000: 2.4}
 
 
@@ -137,7 +138,8 @@ def test_time_adds_up_over_layers_and_is_shared_among_a_batch(saved, monkeypatch
     assert found.seconds == found.time_share == [0.25, 0.5, 0.75, 1.0]
 
 
-def test_the_stage_writes_the_cost_and_how_it_was_measured(saved, tmp_path):
+@pytest.fixture
+def given(saved, tmp_path):
     checkpoint, clips = tmp_path / "checkpoint.json", tmp_path / "clips.csv"
     source = str(saved("whisper"))
     given = {
@@ -151,7 +153,12 @@ def test_the_stage_writes_the_cost_and_how_it_was_measured(saved, tmp_path):
         "job": Job("tiny", Display(StringIO()), tmp_path / "cache"),
     }
     run_stage("checkpoint_files", given).write(checkpoint)
-    write_clips(clips, make_clips([0, 1, 0], "train"))  # of one second each
+    return given
+
+
+def test_the_stage_writes_the_cost_and_how_it_was_measured(given, tmp_path):
+    checkpoint = given["checkpoint"]
+    write_clips(given["clips"], make_clips([0, 1, 0], "train"))  # of one second each
     run_stage("cost", given).write(tmp_path / "cost.json")
     found = read_json(tmp_path / "cost.json")
     assert found["operations"] == whisper_count(1).tolist()
@@ -159,6 +166,27 @@ def test_the_stage_writes_the_cost_and_how_it_was_measured(saved, tmp_path):
     assert found["checkpoint"]["sha256"] == read_json(checkpoint)["sha256"]
     assert found["settings"]["whisper_window"] == "trimmed"
     assert found["settings"]["dtype"] == "float32"
+
+
+def test_another_split_has_its_own_cost_and_loads_no_encoder(given, monkeypatch):
+    lengths = [0.7] * 4 + [1.3, 4.0]
+
+    def found(*test):
+        rows = make_clips([0, 1] * 3, "train")
+        splits = ["test" if row in test else "train" for row in range(6)]
+        changes = zip(rows, lengths, splits, strict=True)
+        write_clips(given["clips"], [replace(c, seconds=s, split=x) for c, s, x in changes])
+        exact = [whisper_count(s) for row, s in enumerate(lengths) if row not in test]
+        return run_stage("cost", given).operations, np.mean(exact, axis=0)
+
+    first, _ = found(0, 5)
+    monkeypatch.setattr(Checkpoint, "load", lambda *_, **__: pytest.fail("it was loaded"))
+    for test in [(0, 1), (4, 5)]:
+        operations, exact = found(*test)
+        assert operations == pytest.approx(exact, rel=0.07)  # attention is most of a tiny model
+    assert operations == exact.tolist()
+    lengths[5] = 1.9  # of a test clip
+    assert found(0, 5)[0] == first
 
 
 @pytest.mark.gpu

@@ -186,7 +186,8 @@ def test_an_old_folder_extracts_and_trains_nothing(old):
     results = old.home / "results"
 
     def cached():
-        files = written_at(results / "cache", "**/*").items()
+        found = written_at(results / "cache", "**/*").items()
+        files = [(path, at) for path, at in found if not path.name.startswith("window")]  # costs
         return {path: at for path, at in files if path.is_file() and not path.name.endswith(KEYS)}
 
     before = cached()

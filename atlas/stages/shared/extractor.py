@@ -29,7 +29,7 @@ from atlas.stages import EXTRACTION
 from atlas.stages.shared.calling import Progress
 from atlas.stages.shared.extraction import Extraction
 from atlas.stages.shared.sharding import Receipt
-from atlas.stages.shared.verdicts import known_verdict, verdict
+from atlas.stages.shared.verdicts import known_verdict, verdict, windowing
 from atlas.stores.cache import ClipCache
 from atlas.tasks import TASKS
 
@@ -120,7 +120,7 @@ class Extractor:
                 stated = json.loads(file.read_bytes()) if file.name == PREPROCESSORS[0] else {}
                 if "sampling_rate" in stated:
                     return int(stated["sampling_rate"])
-        return self.encoder.sample_rate
+        return windowing(self._loader, self.job, lambda: self.encoder).sample_rate
 
     def stores(self, find: Callable[[Json], list[Store]]) -> list[Store]:
         """Return what `find` gives for the identity. If they lack nothing, nothing is checked."""

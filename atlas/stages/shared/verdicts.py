@@ -1,15 +1,20 @@
-"""An encoder's agreement with plain transformers, kept in the cache so that all jobs share it."""
+"""What only loading an encoder tells, kept in the cache so that all jobs share it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from heapq import nsmallest
+
+import numpy as np
 
 from atlas.audio import Wave
 from atlas.checks.encoders import agreement_warnings
 from atlas.corpora.clips import Clip, read_clips
 from atlas.corpora.reading import beginning
 from atlas.encoders.agreement import Agreement
+from atlas.encoders.base import Encoder
 from atlas.encoders.checked import MOST_TRIED, Loader
+from atlas.encoders.cost import Windowing
 from atlas.errors import InputError
 from atlas.files import StrPath, read_json, write_json
 from atlas.stages.shared.calling import Job
@@ -46,6 +51,13 @@ def verdict(loader: Loader, clips: StrPath, job: Job) -> Agreement:
     for text in agreement_warnings(found):
         job.reporter.note(f"{job.title}: {text}")
     return found
+
+
+def windowing(loader: Loader, job: Job, encoder: Callable[[], Encoder]) -> Windowing:
+    with shared_work(job.cache, loader.key | {"windowing": 1}) as work:
+        if not (found := work.read("windowing")):
+            work.write("windowing", found := {"fields": np.array(Windowing.of(encoder()), int)})
+    return Windowing(*found["fields"].tolist())
 
 
 def _cropped(clip: Clip, rate: int, seconds: float) -> Wave:
