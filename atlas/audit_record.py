@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from atlas.report.rows import sample_words
 from atlas.results import GEOMETRY, INTERVAL, CellAnalysis, Interval, Model, Warned
 
 CONTROL = "The control that the matching figure should beat."
@@ -88,6 +89,10 @@ class AuditedLayer(Monosemanticity, Corrupted):
         description="The mean Jaccard distance of clean and corrupted clips' active features."
     )
     feature_drift_chance: float | None = Field(description=CONTROL)
+    corrupted_clips: int | None = Field(
+        default=None, description="The test clips on which the drops and drifts were measured."
+    )
+    steered_clips: int | None = Field(default=None, description="The test clips that were steered.")
     steering_strength: float | None = Field(
         description="The strength nearest 1, at which steering is reported."
     )
@@ -129,9 +134,11 @@ class WorstCorruption(Model):
 
     name: str = Field(description="Its kind and level.")
     tried: int = Field(description="How many corruptions were tried.")
+    clips: int | None = Field(default=None, description="How many test clips were corrupted.")
+    test_clips: int | None = Field(default=None, description="How many the test split has.")
     centred_drift: float | None = Field(description="The drift about train's mean.")
     centred_drift_chance: float | None = Field(description=CONTROL)
-    clean_score: float | None = Field(description="The score on clean clips.")
+    clean_score: float | None = Field(description="The score on the same clips, uncorrupted.")
     score: float | None = Field(description="The score on corrupted clips.")
     score_chance: float | None = Field(description=CONTROL)
     drop: float | None = Field(description="The clean score less the corrupted one.")
@@ -140,6 +147,10 @@ class WorstCorruption(Model):
         description="Whether the drop is clear, even for the worst of so many."
     )
     close: list[str] = Field(description="The other corruptions whose drops lie in that interval.")
+
+    @property
+    def sampled(self) -> str:
+        return sample_words(self.clips, self.test_clips)
 
 
 class Audit(Model):

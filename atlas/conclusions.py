@@ -110,7 +110,7 @@ def corruption(cell: CellResults) -> Iterator[str]:
         if worst.centred_drift_chance is not None:
             yield (
                 f"{which} moves {layer}'s vectors{most}: by a centred cosine distance of "
-                f"{worst.centred_drift:z.2f}, where another clip is "
+                f"{worst.centred_drift:z.2f}{worst.sampled}, where another clip is "
                 f"{worst.centred_drift_chance:z.2f} away. No score was measured under it, so "
                 "score such audio before you rely on it."
             )
@@ -118,7 +118,7 @@ def corruption(cell: CellResults) -> Iterator[str]:
     chance = "" if worst.score_chance is None else f"; chance {worst.score_chance:z.2f}"
     figures = (
         f"{metric_title(record)}{' on the one test split' if record.folds else ''} goes from "
-        f"{worst.clean_score:z.2f} on clean audio to {worst.score:z.2f} "
+        f"{worst.clean_score:z.2f} on clean audio to {worst.score:z.2f}{worst.sampled} "
         f"({_paired('drop', worst.drop, worst.drop_interval)}{chance})"
     )
     if worst.beyond_noise:
@@ -248,7 +248,7 @@ def _unbeaten(cell: CellResults) -> Iterator[str]:
         steering = cell.find(SteeringResult, row.layer)
         if steering and (one := steering.near_one()).hit_rate_low <= one.hit_rate_chance:
             yield (
-                f"steering in hits beyond the noise ({one.hit_rate:.2f}, "
+                f"steering in hits beyond the noise ({one.hit_rate:.2f}{steering.sampled}, "
                 f"{_interval([one.hit_rate_low, one.hit_rate_high])}, shuffled labels "
                 f"{one.hit_rate_chance:.2f})"
             )

@@ -423,6 +423,15 @@ class CorruptionsConfig(Section):
         ge=1,
         description="The clips outside test that are corrupted too, for the drift terms of V.",
     )
+    max_clips: Count | None = Field(
+        default=None,
+        description="The most test clips that are corrupted. Unset, it is a tenth of the corpus "
+        "and at least 40, or all under protocol paper.",
+    )
+
+    def budget(self, clips: int, protocol: str) -> int:
+        """clips: of the corpus. The default suite then costs about as much as extracting it."""
+        return self.max_clips or (clips if protocol == "paper" else max(40, clips // 10))
 
     @model_validator(mode="after")
     def _noise_has_levels(self) -> Self:
@@ -436,9 +445,22 @@ class SteeringConfig(Section):
         default=[0.5, 1.0, 2.0],
         description="The multiples of the difference of two class means. 0 always runs.",
     )
-    max_clips: int = Field(
-        default=200, ge=1, le=10_000, description="The most labelled test clips that take part."
+    max_clips: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000,
+        description="The most labelled test clips that take part. Unset, it is a twentieth of the "
+        "corpus, from 20 to 200, or 200 under protocol paper.",
     )
+
+    @property
+    def most(self) -> int:
+        return self.max_clips or 200
+
+    def budget(self, clips: int, protocol: str) -> int:
+        """clips: of the corpus."""
+        whole = self.max_clips or protocol == "paper"
+        return self.most if whole else min(self.most, max(20, clips // 20))
 
 
 class RiskConfig(Section):

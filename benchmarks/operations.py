@@ -38,7 +38,7 @@ def count_cell(by_layer: list[float], train: int, held: int) -> Counter[str]:
     found = Counter[str](
         extraction=round((train + held) * whole),
         corruptions=round(corruptions * (held + config.corruptions.sample) * whole),
-        steering=round(min(held, config.steering.max_clips) * steered),
+        steering=round(min(held, config.steering.most) * steered),
     )
     for settings, count in ((config.sae, 2), (config.transcoder, len(by_layer) - 1)):
         recipe = Recipe(**settings.recipe("paper"))

@@ -87,7 +87,8 @@ rule robustness:
 
 def steered_clips(size):
     """Each strength runs for a target and a bystander, and for their controls."""
-    return (1 + 4 * len(settings.steering.strengths)) * min(size.clips, settings.steering.max_clips)
+    clips = min(size.clips, settings.steering.budget(size.clips, settings.protocol))
+    return (1 + 4 * len(settings.steering.strengths)) * clips
 
 
 rule steering:
@@ -100,8 +101,7 @@ rule steering:
         analysis("metrics/{encoder}/{dataset}/layer_{layer}/steering.json", tables="steering"),
     params:
         version=1,
-        strengths=settings.steering.strengths,
-        max_clips=settings.steering.max_clips,
+        sweep=settings.steering.model_dump(),
         precision=settings.precision,
         options=family_options,
     log:

@@ -21,6 +21,9 @@ class Trials:
     # more, its bystander pair. Of each there is the class difference, and then its control.
     directions: NDArray[np.float64]
 
+    def of(self, places: Sequence[int]) -> "Trials":
+        return Trials(self.classes[places], self.targets[places], self.directions[places])
+
     def offsets(self, strengths: Sequence[float]) -> NDArray[np.float32]:
         """Return (clips, edits, width): nothing, then every direction at each strength in turn."""
         flat = self.directions.reshape(len(self.classes), -1, self.directions.shape[-1])
@@ -40,6 +43,7 @@ class Steered:
     collateral_chance: float | None
     retained_accuracy: float | None  # of the bystanders
     retained_accuracy_chance: float | None
+    test_clips: int | None = None  # that have a class, of which `clips` may be a sample
 
 
 def plan_trials(vectors: NDArray, labels: NDArray, classes: NDArray, seed: int) -> Trials:

@@ -73,7 +73,7 @@ def _corruptions(audit: Audit, layer: int) -> Iterator[str]:
     if not ((worst := audit.worst_corruption) and worst.drop_interval):
         return
     drop = with_interval(worst.drop, *worst.drop_interval, form="z.2f")
-    text = f"The worst corruption, {worst.name}, costs the layer {drop} of score."
+    text = f"The worst corruption, {worst.name}, costs the layer {drop} of score{worst.sampled}."
     for row in (row for row in audit.layers if row.layer == layer and worst.tried > 1):
         text += f" The mean of all {worst.tried} is {row.drop:z.2f}."
     yield text
@@ -110,7 +110,8 @@ def _layer_details(row: LayerMeans) -> Iterator[str]:
     )
     drift = "Under corruption, a clip's active SAE features drift by {:.2f} (chance {:.2f})."
     yield from line(drift, row.feature_drift, row.feature_drift_chance)
-    hits = "Steering at strength {:g} hits its target for {:.0%} of clips (chance {:.0%})."
-    yield from line(hits, row.steering_strength, row.hit_rate, row.hit_rate_chance)
+    hits = "Steering at strength {:g} hits its target for {:.0%} of {} (chance {:.0%})."
+    clips = f"{row.steered_clips:,} clips" if row.steered_clips else "clips"
+    yield from line(hits, row.steering_strength, row.hit_rate, clips, row.hit_rate_chance)
     price = "That changes {:.0%} of bystander clips (chance {:.0%})."
     yield from line(price, row.collateral, row.collateral_chance)

@@ -219,9 +219,10 @@ def sparse_features(study: Study) -> Iterator[Chart]:
 
 def corruptions(study: Study) -> Iterator[Chart]:
     for dataset, cells in by_dataset(study.probed).items():
-        drops = []
+        drops, sampled = [], ""
         for cell, name, look in _named(study, cells):
             moved = cell.find(PerturbationResult)
+            sampled = moved.sampled if moved else sampled
             rows = moved.at(cell.record.selected_layer) if moved else []
             drops.append(
                 series(name, look, [(r.name, r.drop, r.drop_low, r.drop_high) for r in rows])
@@ -229,7 +230,7 @@ def corruptions(study: Study) -> Iterator[Chart]:
         yield Plot(
             "rows",
             f"Corruptions on {dataset}",
-            "What each corruption costs the selected layer, with its paired 95% interval.",
+            f"What each corruption costs the selected layer{sampled}, with its paired 95% interval.",
             "corruption",
             f"drop in {score_name(cells[0].record)}",
             drops,
@@ -242,7 +243,7 @@ def worst_corruptions(study: Study) -> Table:
         [
             f"{record.encoder_name} on {record.dataset}",
             f"{worst.name}: {score_name(record)} from {figure(worst.clean_score)} to "
-            + figure(worst.score),
+            + f"{figure(worst.score)}{worst.sampled}",
             with_interval(worst.drop, *worst.drop_interval),
         ]
         for record in study.records

@@ -76,3 +76,10 @@ def seconds(time: float) -> str:
 def _rounded(value: float) -> str:
     """Keep three digits, with no exponent."""
     return f"{float(f'{value:.3g}'):g}"
+
+
+def sample_words(clips: int | None, test_clips: int | None) -> str:
+    """Return what follows a figure that is not of all the test clips."""
+    if clips is None or test_clips is None or clips >= test_clips:
+        return ""
+    return f" on a sample of {clips:,} of the {test_clips:,} test clips"

@@ -73,8 +73,7 @@ def digest(
     if baseline and baseline.predictions and probes.test:
         audit = audit.replace(**_over_descriptors(data, probes, selection, baseline))
     if moved and (rows := moved.at(layer)):
-        units = data.labels.units[data.design(moved.protocol or "holdout").tested()[0]]
-        audit = audit.replace(worst_corruption=worst_of(rows, len(set(units))))
+        audit = audit.replace(worst_corruption=worst_of(rows, moved.units))
     if frames := find(analyses, FrameFeaturesResult, layer):
         sae = frames.sae
         audit = audit.replace(frame_sae_r2=sae.r2_held_out, frame_pca_r2=sae.pca_r2_held_out)

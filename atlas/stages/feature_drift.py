@@ -1,6 +1,10 @@
 """How far a layer's active SAE features move under each corruption."""
 
-import numpy as np
+from collections.abc import Callable
+from functools import partial
+
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from atlas.analyses import robustness
 from atlas.analyses.probes import steady_fits
@@ -41,8 +45,7 @@ def feature_drift(
     suite, x, rows, sampled = CorruptedCell(corrupted, cell), cell.layer(number), [], {}
     for seed in saved_seeds(saes):
         encode = load_sae(saes, seed).encode
-        clean, versions = encode(x[suite.sample]), suite.versions(number, suite.sample)
-        sampled[str(seed)] = float(np.mean([measure(clean, encode(v)) for v in versions]))
+        sampled[str(seed)] = suite.sample_mean(number, x, partial(_drift, encode))
         clean, versions = encode(x[suite.test]), suite.versions(number, suite.test)
         for row, moved in zip(suite.rows, versions, strict=True):
             if len(moved):
@@ -55,3 +58,7 @@ def feature_drift(
     return FeatureDriftResult(
         layer=number, feature_drift=rows, sample_drift_by_seed=sampled, **cell.made()
     )
+
+
+def _drift(encode: Callable[[NDArray], csr_array], clean: NDArray, moved: NDArray) -> float:
+    return robustness.feature_drift(encode(clean), encode(moved))

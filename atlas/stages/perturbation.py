@@ -11,7 +11,7 @@ from atlas.analyses.robustness import certified, cosine_drift
 from atlas.analyses.scores import plain_score
 from atlas.audit_record import Corrupted
 from atlas.report.charts import Chart, Plot, controlled, score_name
-from atlas.report.rows import figure, first_seed, mean
+from atlas.report.rows import figure, first_seed, mean, sample_words
 from atlas.report.study import CellResults
 from atlas.results import LAYER, SCORED, CellAnalysis, Columns
 from atlas.stages.feature_drift import FeatureDriftResult
@@ -38,14 +38,19 @@ class PerturbationRow(CorruptionRow, Effects):
 class PerturbationResult(CellAnalysis):
     perturbation: list[PerturbationRow]
     sample_drift_by_layer: list[float]
+    units: int = 0  # the groups of the scored clips, or the clips if they have none
 
     TABLES = (
         Columns(
             "perturbation",
             PerturbationRow,
-            f"{LAYER} corruption strength unit clips {SCORES} drop_low drop_high * {SCORED}",
+            f"{LAYER} corruption strength unit clips test_clips {SCORES} drop_low drop_high * {SCORED}",
         ),
     )
+
+    @property
+    def sampled(self) -> str:
+        return "".join(sample_words(row.clips, row.test_clips) for row in self.perturbation[:1])
 
     def at(self, layer: int) -> list[PerturbationRow]:
         return [row for row in self.perturbation if row.layer == layer]
@@ -63,9 +68,10 @@ class PerturbationResult(CellAnalysis):
             yield Plot(
                 "rows",
                 f"Score under corruption, layer {layer}",
-                f"The probe scores {figure(rows[0].clean_score)} on clean test clips, and "
-                f"{figure(scored[0].score)} under the worst corruption, which comes first. Bars "
-                "are paired 95% intervals. The control leaves nothing of the clip.",
+                f"The probe scores {figure(rows[0].clean_score)} without corruption"
+                f"{self.sampled or ' on the test clips'}, and {figure(scored[0].score)} under the "
+                "worst one, which comes first. Bars are paired 95% intervals. The control leaves "
+                "nothing of the clip.",
                 "corruption",
                 f"drop in {score_name(cell.record)}",
                 controlled("drop", 0, drops, "by chance"),
@@ -77,8 +83,8 @@ class PerturbationResult(CellAnalysis):
         yield Plot(
             "rows",
             f"Drift under corruption, layer {layer}",
-            "How far a clip's vector and its active features move. At the control, the clip is as "
-            "far from itself as from any other.",
+            f"How far a clip's vector and its active features move{self.sampled}. At the control, "
+            "the clip is as far from itself as from any other.",
             "corruption",
             "drift",
             [
@@ -95,8 +101,7 @@ def perturbation(suite: CorruptedCell) -> PerturbationResult:
     for layer in cell.store.layers:
         x, own = cell.layer(layer), []
         centred = partial(cosine_drift, centre=x[cell.train].mean(0, np.float64))
-        drifts = [centred(x[suite.sample], v) for v in suite.versions(layer, suite.sample)]
-        sampled.append(float(np.mean(drifts)))
+        sampled.append(suite.sample_mean(layer, x, centred))
         if not len(suite.test):
             continue
         for about, moved in zip(suite.rows, suite.versions(layer, suite.test), strict=True):
@@ -112,8 +117,11 @@ def perturbation(suite: CorruptedCell) -> PerturbationResult:
                     centred_drift_chance=centred_chance,
                 )
             )
-        rows += _scored(suite, layer, x, own) if len(cell.scored) else own
-    return PerturbationResult(perturbation=rows, sample_drift_by_layer=sampled, **cell.made())
+        rows += _scored(suite, layer, x, own) if len(suite.scored) else own
+    units = len(set(cell.labels.units[suite.scored]))
+    return PerturbationResult(
+        perturbation=rows, sample_drift_by_layer=sampled, units=units, **cell.made()
+    )
 
 
 def _scored(
@@ -121,10 +129,10 @@ def _scored(
 ) -> Iterator[PerturbationRow]:
     """x: the whole clean layer. rows: one for each corruption."""
     cell = suite.clean
-    truth, probe = cell.labels.truth[cell.scored], cell.probe(x) if len(cell.fitted) else None
-    vectors = [x[cell.scored], *suite.versions(layer, cell.scored)]
+    truth, probe = cell.labels.truth[suite.scored], cell.probe(x) if len(cell.fitted) else None
+    vectors = [x[suite.scored], *suite.versions(layer, suite.scored)]
     clean, *answers = map(probe.predict if probe else cell.reader(x), vectors)
-    outcomes = cell.judge.outcomes(answers, clean)
+    outcomes = suite.judge.outcomes(answers, clean)
 
     def score_of(_: NDArray, moved: NDArray) -> float:
         return plain_score(truth, moved, cell.metric.measure)

@@ -130,6 +130,8 @@ class Measured:
                 ridge_r2=onward.ridge_r2_held_out if onward else None,
                 feature_drift=mean(row.feature_drift for row in own),
                 feature_drift_chance=mean(row.feature_drift_chance for row in own),
+                corrupted_clips=next((r.clips for r in moved.at(layer)), 0) if moved else None,
+                steered_clips=steered.clips if steered else None,
                 steering_strength=steered.strength if steered else None,
                 hit_rate=steered.hit_rate if steered else None,
                 hit_rate_chance=steered.hit_rate_chance if steered else None,

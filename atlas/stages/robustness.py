@@ -10,13 +10,14 @@ from atlas.stages.similarity import need_several
 class RobustnessRow(Effects):
     encoder: str
     layer: int
+    clips: int | None = None  # of test, that were corrupted
     relative_robustness: float | None = None
 
 
 class RobustnessResult(Comparison):
     robustness: list[RobustnessRow]
 
-    TABLES = (Columns("robustness", RobustnessRow, f"{LAYER} {SCORES} * {SCORED}"),)
+    TABLES = (Columns("robustness", RobustnessRow, f"{LAYER} clips {SCORES} * {SCORED}"),)
 
 
 def robustness(
@@ -32,7 +33,8 @@ def robustness(
         means = found.means(selection.selected_layer)
         if means.drop is None:
             raise NotApplicable("No probe of whole clips has a test score.")
-        rows.append(RobustnessRow(encoder=encoder, layer=selection.selected_layer, **vars(means)))
+        about = {"layer": selection.selected_layer, "clips": found.perturbation[0].clips}
+        rows.append(RobustnessRow(encoder=encoder, **about, **vars(means)))
         drops.append(means.drop)
         measured.append(found)
     ranked = zip(rows, relative_robustness(drops), strict=True)

@@ -1,17 +1,21 @@
 """Whether a class-difference vector at a layer moves the last layer's answer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from atlas.analyses.steering import Steered, judge_trials, plan_trials
+from atlas.config import SteeringConfig
 from atlas.corpora.clips import Clip
 from atlas.files import fingerprint
 from atlas.report.charts import Chart, Plot, controlled
+from atlas.report.rows import sample_words
 from atlas.report.study import CellResults
 from atlas.results import LAYER, Columns, LayerAnalysis, NotApplicable
 from atlas.stages.selection import SelectionResult
+from atlas.stages.shared.budget import sample_clips
 from atlas.stages.shared.extraction import Extraction
 from atlas.stages.shared.probed import ProbedCell
 from atlas.stores.work import digest, shared_work
@@ -20,7 +24,11 @@ from atlas.stores.work import digest, shared_work
 class SteeringResult(LayerAnalysis):
     steering: list[Steered]
 
-    TABLES = (Columns("steering", Steered, f"{LAYER} * protocol"),)
+    TABLES = (Columns("steering", Steered, f"{LAYER} strength clips test_clips * protocol"),)
+
+    @property
+    def sampled(self) -> str:
+        return sample_words(self.steering[0].clips, self.steering[0].test_clips)
 
     def near_one(self) -> Steered:
         """Take the strength nearest to 1. The best one would be a choice made on test."""
@@ -36,8 +44,8 @@ class SteeringResult(LayerAnalysis):
         yield Plot(
             "lines",
             f"Steering, layer {layer}",
-            "Clips are pushed towards another class. Hits count only above the control, and "
-            "collateral is the price."
+            f"Clips are pushed towards another class{self.sampled}. Hits count only above the "
+            "control, and collateral is the price."
             + (" No block follows the final layer, so hits come easily." if final else ""),
             "strength",
             "share of clips",
@@ -53,17 +61,20 @@ def steering(
     extraction: Extraction,
     layer: str,
     selection: SelectionResult,
-    strengths: list[float],
-    max_clips: int,
+    sweep: SteeringConfig,
     version: int,
 ) -> SteeringResult:
-    number = selection.resolve(layer)
+    number, strengths = selection.resolve(layer), sweep.strengths
     cell.need_scores()
     if not strengths:
         raise NotApplicable("The config lists no steering strengths.")
     x, classes, fitted = cell.layer(number), cell.classes, cell.fitted
-    rows, final = cell.sample(cell.tested, max_clips), cell.store.layers[-1]
+    rows, final = cell.sample(cell.tested, sweep.most), cell.store.layers[-1]
+    # The budget picks among planned trials, so a clip's trial and cached work do not depend on it.
     trials = plan_trials(x[fitted], classes[fitted], classes[rows], cell.seed)
+    max_clips = sweep.budget(len(cell.clips), cell.protocol)
+    kept = sample_clips([cell.clips[row] for row in rows], max_clips, cell.seed)
+    rows, trials = rows[kept], trials.of(kept)
     offsets = trials.offsets(strengths)
     if number == final:  # no block is left, and the mean of the frames moves by the offset
         steered = x[rows, None] + offsets
@@ -71,9 +82,10 @@ def steering(
         chosen = [cell.clips[row] for row in rows]
         steered = _through_the_blocks(cell, extraction, chosen, number, offsets, version)
     predicted = cell.probe(cell.layer(final)).predict(steered)
+    found = judge_trials(trials, strengths, predicted, cell.labels.units[rows])
     return SteeringResult(
         layer=number,
-        steering=judge_trials(trials, strengths, predicted, cell.labels.units[rows]),
+        steering=[replace(row, test_clips=len(cell.tested)) for row in found],
         **cell.made(strengths=strengths, max_clips=max_clips),
     )
 

@@ -160,7 +160,9 @@ class Plan:
         suite = self.config.corruptions
         count = sum(len(levels) for _, levels in suite if isinstance(levels, list))
         count += len(suite.noise) if suite.noise_folder else 0
-        return count * min(size.clips, size.clips * self.config.test_fraction + suite.sample)
+        budget = suite.budget(size.clips, self.config.protocol)
+        test = min(budget, size.clips * self.config.test_fraction)
+        return count * min(size.clips, test + suite.sample)
 
     def start(self, targets: Collection[str], jobs: Iterable[Any]) -> None:
         name, ticket = take_over(Path(self.output), Path(self.cache), self.after)

@@ -167,6 +167,12 @@ def test_the_worst_corruption_is_not_hidden_by_the_mean(level):
     assert "0.51 (0.41 to 0.61) of score. The mean of all 4 is 0.25." in " ".join(details(record))
 
 
+def test_a_sample_of_the_test_clips_is_named(level):
+    record = with_audit(level, worst_corruption=worst_of(corruptions(0.5, test_clips=1500), 80))
+    for text in (texts(record)["corruption"], " ".join(details(record))):
+        assert " on a sample of 80 of the 1,500 test clips" in text
+
+
 def test_the_worst_of_many_corruptions_must_beat_the_luck_of_many(level):
     assert worst_of(corruptions(0.12), 80).beyond_noise
     worst = worst_of(corruptions(0.12, *[0] * 10), 80)

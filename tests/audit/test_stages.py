@@ -2,18 +2,24 @@
 
 import csv
 import shutil
+from collections import Counter
 from io import StringIO
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from atlas import load_sae, open_store
 from atlas.config import Config
+from atlas.corpora.clips import Clip
 from atlas.corpora.discover import list_dataset
 from atlas.estimator import run_stages
 from atlas.files import read_json
 from atlas.report.progress import Display
 from atlas.stages import EXTRACTION, TRAINING
+from atlas.stages.shared.budget import sample_clips
 from atlas.stages.shared.calling import run_stage
 from tests.analyses.stages import files, quiet_job, run
 from tests.sounds import write_wav
@@ -66,7 +72,7 @@ def audit(folder, audio, encoder, layers=("1", "final"), cache=None, **settings)
         step("transcoder", layer)
         step("ablation", layer, saes=saes, **config.ablation.model_dump())
         step("feature_drift", layer, saes=saes)
-        step("steering", layer, **config.steering.model_dump(), version=1)
+        step("steering", layer, sweep=config.steering.model_dump(), version=1)
     parts = {
         "by_layer": by_layer("sae", "ablation", "feature_drift", "steering"),
         "perturbation": folder / "perturbation.json",
@@ -179,6 +185,61 @@ def test_steering_at_strength_0_gives_the_records_score(found):
         assert still["retained_accuracy"] == found["record"]["layers"][-1]["test_score"]
         assert still["collateral"] == 0
         assert moved["hit_rate"] > moved["hit_rate_chance"]
+
+
+def test_a_budget_scores_its_own_clips_and_encodes_nothing_new(
+    found, home, tiny_wav2vec2, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("atlas.config.SteeringConfig.budget", lambda *_: 8)
+    monkeypatch.setattr("atlas.stores.cache.ClipCache.add", None)
+    corruptions = QUICK["corruptions"] | {"max_clips": 8}
+    how = {"cache": home / "cache", "corruptions": corruptions}
+    few = audit(tmp_path, home / "t.csv", tiny_wav2vec2, ["1"], **how)
+    index, clean = read_json(tmp_path / "corrupted/index.json"), open_store(home / "clean.zarr")
+    names = np.array([name.split("/")[-2] for name in clean.clip_ids])
+    train, kept = (np.isin(clean.clip_ids, index[side]) for side in ("sample", "test"))
+    assert np.unique(names[kept], return_counts=True)[1].tolist() == [2, 2, 2, 2]
+    stores = [open_store(tmp_path / f"corrupted/noise_{db}.zarr") for db in (120, -20)]
+    assert [len(store.clip_ids) for store in stores] == [8 + 14, 8 + 14]
+    assert set(stores[0].clip_ids) & set(stores[1].clip_ids) == set(index["test"])
+
+    x, loud = clean.layer(1), stores[1].layer(1)[np.isin(stores[1].clip_ids, index["test"])]
+    probe = make_pipeline(StandardScaler(), LogisticRegression()).fit(x[train], names[train])
+    row, whole = (one["perturbation"]["perturbation"][3] for one in (few, found))
+    assert (row["clips"], row["test_clips"], whole["clips"]) == (8, 12, 12)
+    assert row["clean_score"] == probe.score(x[kept], names[kept])
+    assert row["score"] == probe.score(loud, names[kept])
+    assert row["drop_high"] - row["drop_low"] > whole["drop_high"] - whole["drop_low"]
+    drifts = (one["perturbation"]["sample_drift_by_layer"] for one in (few, found))
+    assert next(drifts) == pytest.approx(next(drifts), abs=0.1)
+    (layer,) = few["risk"]["audited_layers"]
+    assert (layer["corrupted_clips"], layer["steered_clips"]) == (8, 8)
+    assert few["steering-1"]["steering"][0]["test_clips"] == 12
+
+
+def test_a_sample_keeps_labels_and_groups_in_proportion():
+    kinds = [("a", "x")] * 300 + [("a", "y")] * 100 + [("b", "z")] * 99 + [("rare", "z")]
+    clips = [
+        Clip(str(n), "", label, "", group, "test", 1, str(n), "", n)
+        for n, (label, group) in enumerate(kinds + [("", "")] * 50)
+    ]
+    places = sample_clips(clips, 51, 0)
+    counts = Counter((clips[n].label, clips[n].group) for n in places)
+    expected = {("a", "x"): 30, ("a", "y"): 10, ("b", "z"): 10, ("rare", "z"): 1}
+    assert counts == pytest.approx(expected, abs=1)
+    assert set(places) < set(sample_clips(clips, 80, 0))
+    assert places != sample_clips(clips, 51, 1)
+    assert places == sorted(549 - n for n in sample_clips(clips[::-1], 51, 0))
+
+
+def test_the_budgets_grow_with_the_corpus_and_the_papers_have_none():
+    config = Config()
+    for section, expected in (
+        (config.corruptions, [40, 900, 400]),
+        (config.steering, [20, 200, 200]),
+    ):
+        cases = (100, "holdout"), (9000, "folds"), (400, "paper")
+        assert [section.budget(*case) for case in cases] == expected
 
 
 @pytest.mark.parametrize("protocol", ["holdout", "paper"])

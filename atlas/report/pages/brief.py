@@ -52,7 +52,7 @@ def controls(record: Record) -> Iterator[tuple[str, str]]:
         yield "classical descriptors", figure(audit.baseline_score)
     if (worst := audit.worst_corruption) and worst.drop_interval:
         drop = with_interval(worst.drop, *worst.drop_interval)
-        where = " on the one test split" * bool(record.folds)
+        where = worst.sampled or " on the one test split" * bool(record.folds)
         yield f"worst corruption, {worst.name}", f"{figure(worst.score)}{where}, a drop of {drop}"
 
 

@@ -132,13 +132,13 @@ class Extractor:
             self.agreement, self._assumed = usual, True
         return found if self.agreement.way == usual.way else find(self.identity)
 
-    def caches(self, keys: Sequence[str], kinds: Sequence[Json]) -> list[ClipCache]:
-        """kinds: for each cache, whatever else decides its vectors."""
-        root = Path(self.job.cache)
-        return self.stores(lambda identity: [ClipCache(root, identity | k, keys) for k in kinds])
+    def caches(self, keys: Sequence[Sequence[str]], kinds: Sequence[Json]) -> list[ClipCache]:
+        """Both are for each cache: its clips, and whatever else decides its vectors."""
+        root, pairs = Path(self.job.cache), list(zip(kinds, keys, strict=True))
+        return self.stores(lambda found: [ClipCache(root, found | k, own) for k, own in pairs])
 
     def cache(self, keys: Sequence[str], **also: object) -> ClipCache:
-        return self.caches(keys, [also])[0]
+        return self.caches([keys], [also])[0]
 
     def sources(self, clips: Sequence[Clip], edit: Edit | None = None) -> Iterator[Source]:
         """clips: in reading order."""
