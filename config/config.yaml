@@ -65,6 +65,8 @@ encoders: []
 #     and macro_f1.
 #   max_seconds:
 #     How much of each clip is read, by default all of it or a known layout's crop.
+#   max_clips:
+#     The size of a seeded sample that is read in place of the whole corpus.
 datasets: []
 
 # Where SAEs, ablation, steering and extra CTC heads run: all, or a list of numbers and of selected,
@@ -224,13 +226,17 @@ corruptions:
   noise_folder: null
   # The clips outside test that are corrupted too, for the drift terms of V.
   sample: 40
+  # The most test clips that are corrupted. Unset, it is a tenth of the corpus and at least 40, or
+  # all under protocol paper.
+  max_clips: null
 
 # The audit's steering from one class to another.
 steering:
   # The multiples of the difference of two class means. 0 always runs.
   strengths: [0.5, 1.0, 2.0]
-  # The most labelled test clips that take part.
-  max_clips: 200
+  # The most labelled test clips that take part. Unset, it is a twentieth of the corpus, from 20 to
+  # 200, or 200 under protocol paper.
+  max_clips: null
 
 # The weights of the risk-aware utility V, in units of score.
 risk:

@@ -25,7 +25,7 @@ PER_SECOND = BIT_RATE / 8 * 4 / 3  # bytes, in base64
 def write_labelling_page(
     desk: Desk, sheet: Sheet, clips: Sequence[Clip], keyed: bool, command: str, reporter: Reporter
 ) -> None:
-    """clips: those of the sheet's first rows. keyed: whether labels are classes, each with a key."""
+    """clips: those of the sheet's first rows. keyed: whether each class has a key."""
     header, rows = cells_of(sheet)
     data = {
         "token": desk.notes.token,

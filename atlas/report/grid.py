@@ -230,7 +230,7 @@ def corruptions(study: Study) -> Iterator[Chart]:
         yield Plot(
             "rows",
             f"Corruptions on {dataset}",
-            f"What each corruption costs the selected layer{sampled}, with its paired 95% interval.",
+            f"What each corruption costs the selected layer{sampled}, with a paired 95% interval.",
             "corruption",
             f"drop in {score_name(cells[0].record)}",
             drops,

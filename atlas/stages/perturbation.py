@@ -44,7 +44,8 @@ class PerturbationResult(CellAnalysis):
         Columns(
             "perturbation",
             PerturbationRow,
-            f"{LAYER} corruption strength unit clips test_clips {SCORES} drop_low drop_high * {SCORED}",
+            f"{LAYER} corruption strength unit clips test_clips {SCORES} drop_low drop_high "
+            f"* {SCORED}",
         ),
     )
 
