@@ -155,12 +155,17 @@ def record_keys() -> Iterator[str]:
             yield f"## {added if number else 'Keys of every record'}\n\n" + "\n".join(lines) + "\n"
 
 
-def check_names() -> Iterator[str]:
+def check_rows() -> Iterator[str]:
     for module in iter_modules(checks.__path__):
         import_module(f"{checks.__name__}.{module.name}")
     for gravity in get_args(checks.Gravity):
-        names = sorted(f"`{name}`" for name, kind in checks.CHECKS.items() if kind == gravity)
-        yield f"### {gravity.capitalize()}\n\n{fill(', '.join(names), WIDTH)}\n"
+        yield f"## {gravity.capitalize()}\n"
+        for name, (kind, docstring) in sorted(checks.CHECKS.items()):
+            if kind == gravity:
+                line = docstring.partition("\n")[0]
+                is_about_arguments = line[:1].islower()
+                yield f"- `{name}`: {described(name, '' if is_about_arguments else line)}"
+        yield ""
 
 
 def terms() -> Iterator[str]:
@@ -172,7 +177,7 @@ LISTS = {
     "docs/commands.md": commands,
     "docs/config.md": config_keys,
     "docs/record.md": record_keys,
-    "docs/checks.md": check_names,
+    "docs/checks.md": check_rows,
     "docs/glossary.md": terms,
 }
 

@@ -7,9 +7,10 @@ import pytest
 import yaml
 from pydantic import create_model
 
+from atlas.checks import CHECKS
 from atlas.config import Config, read_config
 from atlas.encoders.presets import PRESETS
-from atlas.manual import generated
+from atlas.manual import check_rows, generated
 from benchmarks.tasks import write_tables
 
 ROOT = Path(__file__).parents[1]
@@ -68,6 +69,13 @@ def test_a_key_without_a_description_is_refused(monkeypatch):
     monkeypatch.setattr("atlas.manual.Config", create_model("More", __base__=Config, new=(int, 1)))
     with pytest.raises(ValueError, match="new has no description"):
         generated(ROOT)
+
+
+@pytest.mark.parametrize("docstring", ["", "clips: how many there are."])
+def test_a_check_without_a_description_is_refused(docstring, monkeypatch):
+    monkeypatch.setitem(CHECKS, "new", ("note", docstring))
+    with pytest.raises(ValueError, match="new has no description"):
+        list(check_rows())
 
 
 def test_the_commented_config_holds_every_key_at_its_default():

@@ -11,7 +11,7 @@ from typing import Literal, ParamSpec, Self, get_args
 # caution: a figure is less sure than it looks. note: something was left out or read another way.
 Gravity = Literal["grave", "caution", "note"]
 Arguments = ParamSpec("Arguments")
-CHECKS: dict[str, Gravity] = {}  # of the modules that have been imported
+CHECKS: dict[str, tuple[Gravity, str]] = {}  # with their docstrings, once they are imported
 
 
 class Caveat(str):
@@ -29,10 +29,13 @@ class Caveat(str):
 def check(
     gravity: Gravity,
 ) -> Callable[[Callable[Arguments, Iterable[str]]], Callable[Arguments, list[Caveat]]]:
-    """Make a check of a function that yields warnings. It is named as the function is."""
+    """Make a check of a function that yields warnings. It is named as the function is.
+
+    The first line of the function's docstring says what it warns of, and is its row in the manual.
+    """
 
     def named(find: Callable[Arguments, Iterable[str]]) -> Callable[Arguments, list[Caveat]]:
-        CHECKS[find.__name__] = gravity
+        CHECKS[find.__name__] = gravity, find.__doc__ or ""
 
         @wraps(find)
         def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> list[Caveat]:

@@ -11,6 +11,7 @@ FORMATS_READ = "Only Raven tables, Audacity label tracks and Praat TextGrids are
 
 @check("caution")
 def annotations_without_recording(names: Sequence[str]) -> Iterator[str]:
+    """Annotations were not read, as their recording was not found."""
     if names:
         yield (
             f"Annotations of {counted(len(names), 'recording')} were not read, as the audio was "
@@ -21,7 +22,10 @@ def annotations_without_recording(names: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def doubted_annotations(kinds: Mapping[str, str]) -> Iterator[str]:
-    """kinds: what each file seems to hold."""
+    """Timed files look like transcripts or measurements, and were not read.
+
+    kinds: what each file seems to hold.
+    """
     for kind in dict.fromkeys(kinds.values()):
         names = [name for name in kinds if kinds[name] == kind]
         yield (
@@ -32,6 +36,7 @@ def doubted_annotations(kinds: Mapping[str, str]) -> Iterator[str]:
 
 @check("caution")
 def annotations_outside(folders: Sequence[str]) -> Iterator[str]:
+    """Annotations lie outside the folder of audio, unread."""
     if folders:
         yield (
             f"The annotations in {examples(folders)} are outside the folder of audio, and were not "
@@ -41,6 +46,7 @@ def annotations_outside(folders: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def few_annotations_in_classes(names: Sequence[str], marked: int, files: int) -> Iterator[str]:
+    """Under half of the files are annotated, so folders give the labels."""
     yield (
         f"Only {marked:,} of {counted(files, 'audio file')} have annotations, so the folders are "
         f"the classes, and the annotations were not read: {examples(names)}. To use them in "
@@ -50,6 +56,7 @@ def few_annotations_in_classes(names: Sequence[str], marked: int, files: int) ->
 
 @check("note")
 def folders_not_classes(folders: Sequence[str]) -> Iterator[str]:
+    """Annotations give the labels, though folders could have."""
     if folders:
         yield (
             f"The labels come from annotation files, and not from the {len(folders):,} folders "
@@ -60,6 +67,7 @@ def folders_not_classes(folders: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def joined_annotations(files: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A recording's several annotation files were joined."""
     if files:
         yield (
             f"For {counted(len(files), 'recording')}, the events of several annotation files were "
@@ -69,7 +77,10 @@ def joined_annotations(files: Sequence[Sequence[str]]) -> Iterator[str]:
 
 @check("caution")
 def labels_from_several_tracks(tracks: Mapping[str, str]) -> Iterator[str]:
-    """tracks: for each column or tier that was read, a file that has it."""
+    """The labels come from differently named columns or tiers.
+
+    tracks: for each column or tier that was read, a file that has it.
+    """
     if len({name.casefold() for name in tracks}) > 1:
         where = examples(f"{name!r} in {file}" for name, file in tracks.items())
         yield (
@@ -80,6 +91,7 @@ def labels_from_several_tracks(tracks: Mapping[str, str]) -> Iterator[str]:
 
 @check("note")
 def unread_tracks(read: Sequence[str], unread: Sequence[str]) -> Iterator[str]:
+    """Another column or tier of the annotations has text."""
     if unread := [name for name in unread if name not in read]:
         used = f", as the labels come from {examples(map(repr, read))}" if read else ""
         yield (
@@ -90,7 +102,10 @@ def unread_tracks(read: Sequence[str], unread: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def point_annotations(files: Sequence[str]) -> Iterator[str]:
-    """files: the file of each such annotation, here and below."""
+    """Annotations without a length were left out.
+
+    files: the file of each such annotation, here and below.
+    """
     if files:
         yield (
             f"Left out {counted(len(files), 'annotation')} with no length, in {_files(files)}. If "
@@ -100,6 +115,7 @@ def point_annotations(files: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def unlabelled_annotations(files: Sequence[str], only_class: str) -> Iterator[str]:
+    """Some or all annotations have no label."""
     if files and only_class:
         yield (
             f"No annotation has a label, so all {len(files):,} are of one class, {only_class!r}. "
@@ -114,6 +130,7 @@ def unlabelled_annotations(files: Sequence[str], only_class: str) -> Iterator[st
 
 @check("note")
 def repeated_annotations(files: Sequence[str]) -> Iterator[str]:
+    """A repeated annotation counts once."""
     if files:
         yield (
             f"Left out {counted(len(files), 'annotation')} with the times and the label of "
@@ -123,6 +140,7 @@ def repeated_annotations(files: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def annotations_across_files(files: Sequence[str]) -> Iterator[str]:
+    """A Raven selection was cut at its recording's end."""
     if files:
         yield (
             f"Cut {counted(len(files), 'selection')} at the end of the recording in which each "
@@ -132,6 +150,7 @@ def annotations_across_files(files: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def overlapping_annotations(clips: Sequence[Entry]) -> Iterator[str]:
+    """A span of another class covers most of a clip."""
     mixed: dict[str, None] = {}
     sounding: list[Entry] = []
     spans = (clip for clip in clips if clip.label and clip.end)
@@ -154,6 +173,7 @@ def overlapping_annotations(clips: Sequence[Entry]) -> Iterator[str]:
 
 @check("note")
 def unused_recordings(eventless: Sequence[Entry], task: str) -> Iterator[str]:
+    """Annotations are the clips, and some recordings have none."""
     if eventless:
         yield (
             f"In task '{task}' each annotation is a clip, so nothing is used of "

@@ -13,7 +13,10 @@ LOSSY, NOTICEABLE = 0.15, 0.01  # of score
 
 @check("caution")
 def mixture_not_converged(converged: dict[str, bool | None]) -> Iterator[str]:
-    """converged: by the name of each readout."""
+    """A mixture of layers did not converge.
+
+    converged: by the name of each readout.
+    """
     for name in (name for name, done in converged.items() if done is False):
         yield (
             f"The {name} mixture did not converge, so its score may be too low. Try a smaller "
@@ -23,7 +26,10 @@ def mixture_not_converged(converged: dict[str, bool | None]) -> Iterator[str]:
 
 @check("caution")
 def lossy_saes(layers: Iterable["LayerMeans"]) -> Iterator[str]:
-    """A weak layer can lose half of its score, and still less than LOSSY."""
+    """An SAE's reconstructions lose much of the probe's score.
+
+    A weak layer can lose half of its score, and still less than LOSSY.
+    """
     from atlas.stages.ablation import LOST  # which imports scipy
 
     for row in layers:

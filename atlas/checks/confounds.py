@@ -24,13 +24,17 @@ def confound_warnings(record: Record) -> list[Caveat]:
 
 @check("grave")
 def score_explained(record: Record) -> Iterator[str]:
+    """Length, level, sample rate or codec scores nearly as well as the layer."""
     if (found := _culprits(record)) and _layer_leads(record, found[0]):
         yield f"{_seen(record, found)}, so that score may say nothing of the sound. {_mend(found)}"
 
 
 @check("caution")
 def labels_follow_facts(record: Record) -> Iterator[str]:
-    """The layer has no lead to explain, but another encoder's could come from this."""
+    """A confound clearly beats chance, and the layer does not.
+
+    The layer has no lead to explain, but another encoder's could come from this.
+    """
     if (found := _culprits(record)) and not _layer_leads(record, found[0]):
         yield f"{_seen(record, found)}, so the labels can be told without the sound. {_mend(found)}"
 

@@ -8,6 +8,7 @@ from atlas.encoders.agreement import Agreement
 
 @check("note")
 def fell_back(agreement: Agreement) -> Iterator[str]:
+    """Our faster code disagreed with transformers, so slower code ran."""
     if refused := [trial.finding for trial in agreement.trials if not trial.passed]:
         instead = "plain transformers" if agreement.path == "plain" else "the fast path"
         yield (
@@ -19,6 +20,7 @@ def fell_back(agreement: Agreement) -> Iterator[str]:
 
 @check("caution")
 def not_compared(agreement: Agreement) -> Iterator[str]:
+    """Plain transformers failed, so our faster code ran unchecked."""
     if agreement.reference_failed:
         yield (
             f"The encoder could not be checked, since {agreement.unchecked}. Compare a few vectors "

@@ -11,6 +11,7 @@ NOTABLE = 0.05  # of the events
 
 @check("note")
 def recordings_not_annotated(names: Sequence[str]) -> Iterator[str]:
+    """Recordings without annotations were left out."""
     if names:
         yield (
             f"Left out {counted(len(names), 'recording')} with no annotated event: "
@@ -21,6 +22,7 @@ def recordings_not_annotated(names: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def events_without_times(names: Sequence[str]) -> Iterator[str]:
+    """An event without times lasts its whole recording."""
     if names:
         yield (
             f"Took {counted(len(names), 'label')} with no start and no end to last the whole "
@@ -30,7 +32,10 @@ def events_without_times(names: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def impossible_events(left_out: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """left_out: each event's name, and its fault."""
+    """Events with impossible times were left out.
+
+    left_out: each event's name, and its fault.
+    """
     for fault in dict.fromkeys(fault for _, fault in left_out):
         names = [name for name, own in left_out if own == fault]
         yield (
@@ -41,6 +46,7 @@ def impossible_events(left_out: Sequence[tuple[str, str]]) -> Iterator[str]:
 
 @check("caution")
 def events_past_the_end(names: Sequence[str]) -> Iterator[str]:
+    """Events were cut at their recording's end."""
     if names:
         yield (
             f"Cut {counted(len(names), 'event')} short at the end of the recording: "
@@ -50,7 +56,10 @@ def events_past_the_end(names: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def partly_annotated(gaps: Sequence[tuple[str, float, float]]) -> Iterator[str]:
-    """gaps: a recording's name, and the start and the end of its time without an event."""
+    """Most of a recording is loud but has no annotation.
+
+    gaps: a recording's name, and the start and the end of its time without an event.
+    """
     if gaps:
         where = examples(f"{name} from {start:,.0f} to {end:,.0f} s" for name, start, end in gaps)
         yield (
@@ -62,6 +71,7 @@ def partly_annotated(gaps: Sequence[tuple[str, float, float]]) -> Iterator[str]:
 
 @check("caution")
 def events_that_merge(count: int, total: int) -> Iterator[str]:
+    """Over 5% of the events touch another of their class."""
     if count > NOTABLE * total:
         yield (
             f"{count:,} of {counted(total, 'event')} touch or overlap an earlier one of their "
@@ -72,6 +82,7 @@ def events_that_merge(count: int, total: int) -> Iterator[str]:
 
 @check("caution")
 def events_shorter_than_frames(count: int, total: int, hop: float) -> Iterator[str]:
+    """Over 5% of the events are shorter than a frame."""
     if count > NOTABLE * total:
         yield (
             f"{count:,} of {counted(total, 'event')} are shorter than one of this encoder's "
@@ -82,6 +93,7 @@ def events_shorter_than_frames(count: int, total: int, hop: float) -> Iterator[s
 
 @check("note")
 def corpus_sampled(split: str, used: float, seconds: float) -> Iterator[str]:
+    """Detection used only a sample of train or validation."""
     if used < seconds:
         yield (
             f"The heads used a sample of {used / 3600:.2g} of the {seconds / 3600:,.1f} hours in "
@@ -91,6 +103,7 @@ def corpus_sampled(split: str, used: float, seconds: float) -> Iterator[str]:
 
 @check("caution")
 def few_events(split: str, events: int) -> Iterator[str]:
+    """Validation or test has under 30 events."""
     if split == "test" and not events:
         yield "No event is in the test split, so there is no test score. Put some events in test."
     elif events < FEW_EVENTS:
@@ -100,6 +113,7 @@ def few_events(split: str, events: int) -> Iterator[str]:
 
 @check("caution")
 def few_test_recordings(units: int, resampled: str) -> Iterator[str]:
+    """Test's events come mostly from one or two recordings."""
     few = "one recording or group" if units == 1 else f"{units} recordings or groups"
     yield (
         f"Test's events come mostly from {few}, so the intervals are over {resampled}, and say "
@@ -109,7 +123,10 @@ def few_test_recordings(units: int, resampled: str) -> Iterator[str]:
 
 @check("caution")
 def no_better_than_spectrogram(score: float, baseline: float, low: float) -> Iterator[str]:
-    """low: the lower end of the interval of the chosen layer's gain over the baseline."""
+    """The layer does not clearly beat a spectrogram.
+
+    low: the lower end of the interval of the chosen layer's gain over the baseline.
+    """
     if score <= baseline or low <= 0:
         verdict = "no better" if score <= baseline else "not better beyond the noise"
         yield (

@@ -37,6 +37,7 @@ def label_warnings(classes: Sequence[str]) -> list[Caveat]:
 
 @check("note")
 def task_chosen(task: str, seen: str) -> Iterator[str]:
+    """The labels made the task `regress` or `tag`."""
     yield (
         f"{seen}, so the task is '{task}'. Pass --task {task} to say so, or --task classify to "
         "make each label a class."
@@ -45,6 +46,7 @@ def task_chosen(task: str, seen: str) -> Iterator[str]:
 
 @check("grave")
 def measurements_as_classes(classes: Sequence[str]) -> Iterator[str]:
+    """Numbers with fractions became classes."""
     counts = Counter(filter(None, classes))
     numbers = [name for name in counts if NUMBER.fullmatch(name)]
     if 2 * len(numbers) > len(counts) and (fractions := list(filter(FRACTION.search, numbers))):
@@ -58,7 +60,10 @@ def measurements_as_classes(classes: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def column_of_measurements(heading: str, classes: Sequence[str]) -> Iterator[str]:
-    """Whole numbers are usually the ids of classes, so here the heading has to tell."""
+    """Whole numbers under a heading such as `age` became classes.
+
+    Whole numbers are usually the ids of classes, so here the heading has to tell.
+    """
     names = set(classes) - {""} if MEASURED.search(heading) else set()
     whole = [name for name in names if NUMBER.fullmatch(name) and not FRACTION.search(name)]
     if len(whole) > FEW_VALUES and not any(map(FRACTION.search, names)):
@@ -71,7 +76,9 @@ def column_of_measurements(heading: str, classes: Sequence[str]) -> Iterator[str
 
 @check("note")
 def whole_numbers_as_classes(heading: str, classes: Sequence[str], typed: bool) -> Iterator[str]:
-    """Programs number classes from 0 with no gap, as people do only a short scale of ratings.
+    """Whole numbers that could be amounts became classes.
+
+    Programs number classes from 0 with no gap, as people do only a short scale of ratings.
 
     typed: whether they are from a table, and not from a program's own list.
     """
@@ -90,6 +97,7 @@ def whole_numbers_as_classes(heading: str, classes: Sequence[str], typed: bool) 
 
 @check("grave")
 def lists_as_classes(classes: Sequence[str]) -> Iterator[str]:
+    """Lists such as `dog;rain` became one class each."""
     counts = Counter(filter(None, classes))
     # One class may be named 'Chuckle, chortle'. The parts of a list turn up in other places too.
     places = {(p, n) for name in counts for n, p in enumerate(name.split(", ")) if ", " in name}
@@ -125,7 +133,10 @@ def lists_as_classes(classes: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def spans_as_clips(spans: int, recordings: int) -> Iterator[str]:
-    """spans: those with a label."""
+    """Labelled spans that could be events became clips.
+
+    spans: those with a label.
+    """
     if spans > recordings:
         yield (
             f"Each of {spans:,} labelled spans of {counted(recordings, 'recording')} became a clip "
@@ -136,7 +147,10 @@ def spans_as_clips(spans: int, recordings: int) -> Iterator[str]:
 
 @check("grave")
 def labels_nearly_all_distinct(classes: Sequence[str]) -> Iterator[str]:
-    """One label for each class, among many clips without any, is a fair way to start."""
+    """Most clips have a label that no other has.
+
+    One label for each class, among many clips without any, is a fair way to start.
+    """
     alone = [name for name, count in Counter(classes).items() if name and count == 1]
     if len(alone) >= FEW_VALUES and 2 * len(alone) > len(classes):
         yield (
@@ -148,6 +162,7 @@ def labels_nearly_all_distinct(classes: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def labels_typed_twice(classes: Sequence[str]) -> Iterator[str]:
+    """Two classes differ only in how they are typed."""
     if found := clashes(map(plain_spelling, classes), classes):
         cases = (" and ".join(repr(classes[row]) for row in rows) for rows in found)
         names = {classes[row] for rows in found for row in rows}
@@ -160,6 +175,7 @@ def labels_typed_twice(classes: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def placeholder_labels(classes: Sequence[str]) -> Iterator[str]:
+    """A placeholder such as `NA` became a class."""
     if found := [name for name in classes if name.casefold() in PLACEHOLDERS]:
         yield (
             f"Placeholders count as classes in {counted(len(found), 'clip')}; leave the cell empty "
@@ -169,6 +185,7 @@ def placeholder_labels(classes: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def labels_never_fitted(labels: Sequence[str], classes: set[str]) -> Iterator[str]:
+    """`LayerSelector.score` got a label that is no fitted class."""
     if unknown := [label for label in labels if label and label not in classes]:
         yield (
             f"In {counted(len(unknown), 'clip')}, the label in y ({examples(sorted({*unknown}))}) "

@@ -9,6 +9,7 @@ from atlas.errors import examples
 
 @check("caution")
 def parts_left_out(names: Sequence[str], read: Sequence[str]) -> Iterator[str]:
+    """A part of the corpus was left out."""
     if names:
         yield (
             f"Left out {counted(len(names), 'part')} of the corpus: {examples(names, 6)}. The "
@@ -19,7 +20,10 @@ def parts_left_out(names: Sequence[str], read: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def parts_pooled(splits: Mapping[str, str]) -> Iterator[str]:
-    """splits: by the name of a part."""
+    """Validation or test joins several of the corpus's parts.
+
+    splits: by the name of a part.
+    """
     for split in ("validation", "test"):
         if len(names := [name for name in splits if splits[name] == split]) > 1:
             yield (
@@ -30,6 +34,7 @@ def parts_pooled(splits: Mapping[str, str]) -> Iterator[str]:
 
 @check("note")
 def parts_without_train(names: Sequence[str]) -> Iterator[str]:
+    """No part is train, so the split is seeded."""
     yield (
         f"No part of the corpus is train, so the clips of {examples(names)} got a seeded split. "
         "Do not compare the scores with published ones."
@@ -38,6 +43,7 @@ def parts_without_train(names: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def markers_removed(markers: Counter[str], clips: int) -> Iterator[str]:
+    """Markers such as `[noise]` were removed from transcripts."""
     if markers:
         seen = examples((f"{marker} ({count:,})" for marker, count in markers.most_common()), 5)
         yield (
@@ -48,6 +54,7 @@ def markers_removed(markers: Counter[str], clips: int) -> Iterator[str]:
 
 @check("note")
 def commands_not_run(table: str, count: int) -> Iterator[str]:
+    """A resampling command in `wav.scp` was not run."""
     if count:
         yield (
             f"{counted(count, 'command')} in {table} would resample a file. No command is run: "
@@ -57,6 +64,7 @@ def commands_not_run(table: str, count: int) -> Iterator[str]:
 
 @check("caution")
 def lines_without_utterance(table: str, keys: Sequence[str]) -> Iterator[str]:
+    """Lines of a Kaldi file belong to no utterance."""
     if keys:
         yield (
             f"{table} has {counted(len(keys), 'line')} that no utterance uses: {examples(keys)}. "
@@ -66,6 +74,7 @@ def lines_without_utterance(table: str, keys: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def background_noise_left_out(folder: str, files: int) -> Iterator[str]:
+    """Speech Commands' background noise is no class."""
     if files:
         yield (
             f"{folder} is no class, and was left out with its {counted(files, 'recording')}. For a "
@@ -75,6 +84,7 @@ def background_noise_left_out(folder: str, files: int) -> Iterator[str]:
 
 @check("note")
 def split_lists_missing(names: Sequence[str]) -> Iterator[str]:
+    """Speech Commands lacks a list, so a hash splits it."""
     if names:
         yield (
             f"This Speech Commands has no clips in {' or '.join(names)}. They were placed by "
@@ -84,6 +94,7 @@ def split_lists_missing(names: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def listed_clips_missing(table: str, absent: Sequence[str], listed: int) -> Iterator[str]:
+    """Speech Commands' lists name missing clips."""
     if absent:
         yield (
             f"Of the {counted(listed, 'clip')} in {table}, this copy lacks {len(absent):,}, such "
@@ -93,6 +104,7 @@ def listed_clips_missing(table: str, absent: Sequence[str], listed: int) -> Iter
 
 @check("note")
 def clips_outside_the_splits(table: str, kept: int, left_out: int) -> Iterator[str]:
+    """Spontaneous Speech has clips without a split."""
     if kept or left_out:
         yield (
             f"{table} gives no split to {counted(kept + left_out, 'clip')}, as is usual until a "
@@ -103,6 +115,7 @@ def clips_outside_the_splits(table: str, kept: int, left_out: int) -> Iterator[s
 
 @check("note")
 def clips_transcribed_twice(table: str, names: Sequence[str]) -> Iterator[str]:
+    """Spontaneous Speech has several rows for one clip."""
     if names:
         yield (
             f"{table} has several rows for {counted(len(names), 'clip')}: {examples(names)}. The "
@@ -112,6 +125,7 @@ def clips_transcribed_twice(table: str, names: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def audio_left_out(tables: Sequence[str], names: Sequence[str]) -> Iterator[str]:
+    """Audio without a row in the metadata was left out."""
     if names:
         yield (
             f"Left out {counted(len(names), 'audio file')} with no row in {examples(tables)}: "
@@ -121,6 +135,7 @@ def audio_left_out(tables: Sequence[str], names: Sequence[str]) -> Iterator[str]
 
 @check("caution")
 def labels_from_folders(folders: Sequence[str], columns: Sequence[str]) -> Iterator[str]:
+    """Folders give the labels, though a column might."""
     if columns:
         yield (
             f"The metadata has no 'label' column, so the {len(folders):,} folders are the classes "
@@ -131,6 +146,7 @@ def labels_from_folders(folders: Sequence[str], columns: Sequence[str]) -> Itera
 
 @check("caution")
 def shards_missing(found: int, stated: int) -> Iterator[str]:
+    """Some of a dataset's Parquet files are missing."""
     if found < stated:
         yield (
             f"Only {found:,} of the {stated:,} Parquet files are here, and they may lack whole "
@@ -140,6 +156,7 @@ def shards_missing(found: int, stated: int) -> Iterator[str]:
 
 @check("caution")
 def unread_label_files(names: Sequence[str]) -> Iterator[str]:
+    """A Kaldi file that could hold labels was not read."""
     if names:
         yield (
             f"The Kaldi data has no text and no utt2label. If the labels are in another file "
@@ -149,6 +166,7 @@ def unread_label_files(names: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def times_of_packed_audio(names: Sequence[str]) -> Iterator[str]:
+    """Audio inside Parquet was read whole, despite columns of times."""
     yield (
         f"Each row's audio was read whole, since times such as {examples(map(repr, names))} "
         "mostly say where it was cut from. If they mark a part of it, pass --column start=NAME "

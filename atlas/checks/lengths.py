@@ -20,7 +20,10 @@ def usual_lengths(seconds: Sequence[float]) -> list[float]:
 def unseen_lengths(
     clips: Sequence[tuple[str, float]], fitted: Sequence[float], any_shorter: bool = False
 ) -> Iterator[str]:
-    """clips: each one's name and seconds. any_shorter: whether no clip can be too short."""
+    """New clips are much longer or shorter than train's.
+
+    clips: each one's name and seconds. any_shorter: whether no clip can be too short.
+    """
     low, high = fitted
     usual = f"{low:.3g} s" if f"{low:.3g}" == f"{high:.3g}" else f"{low:.3g} to {high:.3g} s"
     longer = [clip for clip in clips if clip[1] > high * SLACK]

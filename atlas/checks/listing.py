@@ -72,6 +72,7 @@ def column_warnings(
 
 @check("note")
 def unread_kinds(table: str, columns: Columns) -> Iterator[str]:
+    """A column such as `location`, with few values, was not read."""
     if columns:
         yield (
             f"{_not_read(columns, table)}, and {counted(_filled(columns), 'clip')} share its few "
@@ -81,6 +82,7 @@ def unread_kinds(table: str, columns: Columns) -> Iterator[str]:
 
 @check("caution")
 def one_source_per_class(table: str, columns: Columns, entries: Sequence[Entry]) -> Iterator[str]:
+    """Each class comes from its own speaker or recording."""
     labels = [entry.label for entry in entries]
     if 1 < len(set(labels)) < len(labels):
         for name, cells in columns.items():
@@ -111,6 +113,7 @@ def time_warnings(table: str, unread: Columns, read: Collection[str]) -> list[Ca
 
 @check("grave")
 def unread_times(table: str, names: Sequence[str], clips: int, started: bool) -> Iterator[str]:
+    """A column of times was not read."""
     yield (
         f"{_not_read(names, table)}, so {counted(clips, 'clip')} with such times "
         f"{'run to the end of' if started else 'begin at the start of'} the file. "
@@ -133,6 +136,7 @@ def how_to_read_times(names: Sequence[str], started: bool = False) -> str:
 
 @check("note")
 def times_beside_spans(table: str, names: Sequence[str]) -> Iterator[str]:
+    """Further columns of times were not read."""
     yield (
         f"{_not_read(names, table)}, because other columns give each span. To use such a column "
         "instead, name it with --column start=NAME or --column end=NAME."
@@ -141,6 +145,7 @@ def times_beside_spans(table: str, names: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def unused_roles(roles: Sequence[str]) -> Iterator[str]:
+    """`--column` named a role that new audio does not need."""
     if roles:
         yield (
             f"The columns named for {examples(roles, 9)} were not read, because new audio needs "
@@ -150,6 +155,7 @@ def unused_roles(roles: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def unread_splits(table: str, columns: Columns, entries: Sequence[Entry]) -> Iterator[str]:
+    """A column that gives another split was not read."""
     splits, folds = [entry.split for entry in entries], [entry.fold for entry in entries]
 
     def adds_nothing(cells: Sequence[str]) -> bool:
@@ -174,6 +180,7 @@ def unread_splits(table: str, columns: Columns, entries: Sequence[Entry]) -> Ite
 
 @check("grave")
 def unread_groups(table: str, columns: Columns, grouped: bool) -> Iterator[str]:
+    """A column of speakers or recordings was not read as groups."""
     if columns:
         advice = f"Pass {_as_group(columns)}" + " in place of the present groups" * grouped
         yield (
@@ -185,6 +192,7 @@ def unread_groups(table: str, columns: Columns, grouped: bool) -> Iterator[str]:
 
 @check("note")
 def unread_groups_in_one_split(table: str, columns: Columns) -> Iterator[str]:
+    """The split respects an unread column of groups, but intervals do not."""
     if columns:
         yield (
             f"{_not_read(columns, table)}. The {counted(_filled(columns), 'clip')} that share a "
@@ -195,7 +203,10 @@ def unread_groups_in_one_split(table: str, columns: Columns) -> Iterator[str]:
 
 @check("caution")
 def unread_targets(table: str, unread: Sequence[str], clips: int) -> Iterator[str]:
-    """unread: the headings of a table that has neither labels nor transcripts."""
+    """A table has other columns, but no labels or transcripts.
+
+    unread: the headings of a table that has neither labels nor transcripts.
+    """
     if texts := [name for name in unread if TEXT_LIKE.match(name)]:
         yield (
             f"{_not_read(texts[:1], table)}, so its {counted(clips, 'clip')} have no text. To "
@@ -210,6 +221,7 @@ def unread_targets(table: str, unread: Sequence[str], clips: int) -> Iterator[st
 
 @check("grave")
 def columns_added_to_layout(table: str, layout: str, added: Iterable[str]) -> Iterator[str]:
+    """Columns added to a published corpus's table were not read."""
     if names := [name for name in added if name == "label" or heading_role(name)]:
         yield (
             f"{_not_read(names, table)}: every clip was listed as {layout} lists it. To use "
@@ -219,6 +231,7 @@ def columns_added_to_layout(table: str, layout: str, added: Iterable[str]) -> It
 
 @check("note")
 def unread_sheets(table: str, read: str, others: Sequence[str]) -> Iterator[str]:
+    """A workbook's other sheets were not read."""
     if others:
         yield (
             f"Only the sheet {read!r} of {table} was read, and not {examples(map(repr, others))}. "
@@ -228,12 +241,14 @@ def unread_sheets(table: str, read: str, others: Sequence[str]) -> Iterator[str]
 
 @check("note")
 def repeated_rows(table: str, lines: Sequence[str]) -> Iterator[str]:
+    """Repeated rows were read once."""
     if lines:
         yield f"Repeated rows of {table} were read once: {examples(lines)}."
 
 
 @check("caution")
 def rows_of_one_file(table: str, lines: Sequence[str], columns: Sequence[str]) -> Iterator[str]:
+    """Rows that differ only in unread columns became one clip."""
     if lines:
         yield (
             f"{table} has {counted(len(lines), 'row')} with the audio of an earlier row and "
@@ -244,6 +259,7 @@ def rows_of_one_file(table: str, lines: Sequence[str], columns: Sequence[str]) -
 
 @check("note")
 def files_listed_twice(table: str, lines: Sequence[str], clips: int) -> Iterator[str]:
+    """New audio that is listed twice gets one result."""
     if lines:
         yield (
             f"{table} has {counted(len(lines), 'row')} with the audio of an earlier row "
@@ -254,6 +270,7 @@ def files_listed_twice(table: str, lines: Sequence[str], clips: int) -> Iterator
 
 @check("note")
 def moved_paths(table: str, count: int, old: str) -> Iterator[str]:
+    """Paths from another machine were read from the table's folder."""
     if count:
         yield (
             f"{table} has {counted(count, 'path')} in {old}, where the files are not. They were "
@@ -263,6 +280,7 @@ def moved_paths(table: str, count: int, old: str) -> Iterator[str]:
 
 @check("caution")
 def foreign_paths(table: str, names: Sequence[str]) -> Iterator[str]:
+    """Paths lead to a Windows drive, a share or the web."""
     if names:
         yield (
             f"{table} has {counted(len(names), 'path')} on a Windows drive, a network share or the "
@@ -273,6 +291,7 @@ def foreign_paths(table: str, names: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def unread_metadata(names: Sequence[str], listing: Listing) -> Iterator[str]:
+    """A table beside the audio was not read."""
     if names:
         labels = "no labels, groups or splits"
         if any(entry.label for entry in listing.entries):
@@ -288,6 +307,7 @@ def unread_metadata(names: Sequence[str], listing: Listing) -> Iterator[str]:
 
 @check("grave")
 def unread_split_lists(names: Sequence[str], listing: Listing) -> Iterator[str]:
+    """A list such as `test_files.txt` was not read."""
     if names:
         given = any(entry.split for entry in listing.entries)
         used = "the split of their folders or layout" if given else "a seeded split"
@@ -300,6 +320,7 @@ def unread_split_lists(names: Sequence[str], listing: Listing) -> Iterator[str]:
 
 @check("grave")
 def unread_split_folders(entries: Sequence[Entry]) -> Iterator[str]:
+    """Split folders inside class folders were not read."""
     found = [
         (SPLIT_WORDS[folder.lower()], entry.clip_id)
         for entry in entries
@@ -316,6 +337,7 @@ def unread_split_folders(entries: Sequence[Entry]) -> Iterator[str]:
 
 @check("caution")
 def unread_annotations(names: Sequence[str]) -> Iterator[str]:
+    """Transcripts or annotations in another format were not read."""
     if names:
         yield (
             f"Annotations or transcripts in {counted(len(names), 'file')} were not read: "
@@ -325,6 +347,7 @@ def unread_annotations(names: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def files_passed_over(names: Sequence[str]) -> Iterator[str]:
+    """Files without an audio suffix were passed over."""
     if names:
         yield (
             f"Passed over {counted(len(names), 'file')} with no known suffix of audio: "
@@ -335,6 +358,7 @@ def files_passed_over(names: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def empty_split_tables(names: Sequence[str], read: Sequence[str], clips: int) -> Iterator[str]:
+    """The table of a split has no rows."""
     if names:
         yield (
             f"No clip is listed in {examples(names)}, so the {counted(clips, 'clip')} come from "
@@ -345,6 +369,7 @@ def empty_split_tables(names: Sequence[str], read: Sequence[str], clips: int) ->
 
 @check("note")
 def rearranged_corpus(corpus: str, source: str, clips: int) -> Iterator[str]:
+    """A published corpus's clips are in your own folders."""
     yield (
         f"These {clips:,} clips are named as in {corpus}, but are not in its layout. Labels come "
         f"from the folders, and each {source} is a group. The official split is not used."
@@ -402,7 +427,10 @@ def _same_parts(one: Sequence[Hashable], other: Sequence[Hashable]) -> bool:
 def half_timed_rows(
     place: Callable[[int], str], times: Iterable[tuple[int, str, str]]
 ) -> Iterator[str]:
-    """times: each row's number, start and end, as written."""
+    """A few rows lack their start or their end.
+
+    times: each row's number, start and end, as written.
+    """
     timed = [(number, bool(start and end)) for number, start, end in times if start or end]
     halves = [number for number, both in timed if not both]
     if 0 < 2 * len(halves) < len(timed):

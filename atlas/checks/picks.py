@@ -8,6 +8,7 @@ from atlas.errors import examples
 
 @check("grave")
 def picked_clips_scored(clips: int) -> Iterator[str]:
+    """The score rests on clips that were not picked at random."""
     if clips:
         yield (
             f"The score is biased: it rests on {counted(clips, 'clip')} that suggest picked to "
@@ -18,6 +19,7 @@ def picked_clips_scored(clips: int) -> Iterator[str]:
 
 @check("caution")
 def random_clips_skipped(clips: int) -> Iterator[str]:
+    """Clips that were drawn for test were skipped in labelling."""
     if clips:
         yield (
             f"Of the clips that were drawn for test, {clips:,} got skipped. If those are the hard "
@@ -28,7 +30,10 @@ def random_clips_skipped(clips: int) -> Iterator[str]:
 
 @check("grave")
 def classes_only_held_out(classes: Sequence[str]) -> Iterator[str]:
-    """classes: of each such clip."""
+    """The score leaves out a class that train lacks.
+
+    classes: of each such clip.
+    """
     if classes:
         yield (
             f"No train clip has the class {examples(map(repr, sorted(set(classes))))} yet, so the "

@@ -9,7 +9,10 @@ BOOSTED = 0.01  # of a sample. Fewer clips than this cannot move a score by more
 
 @check("caution")
 def only_a_sample(size: int, total: int, noun: str, boosted: float) -> Iterator[str]:
-    """boosted: the share of the sample that rare labels hold beyond their share of the corpus."""
+    """Every figure is of a sample of the corpus.
+
+    boosted: the share of the sample that rare labels hold beyond their share of the corpus.
+    """
     uneven = f" Rare labels were kept in, and hold {boosted:.0%} of it beyond their share."
     yield (
         f"Every figure is of a sample of {size:,} of the {total:,} {noun}, so do not quote it for "

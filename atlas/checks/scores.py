@@ -12,7 +12,10 @@ SMALL_CLASS = 4  # test clips
 
 @check("grave")
 def no_better_than_chance(score: float, chance: float, limit: float, clips: int) -> Iterator[str]:
-    """chance, limit: the mean score against shuffled labels, and the most that luck explains."""
+    """The test score does not beat shuffled labels.
+
+    chance, limit: the mean score against shuffled labels, and the most that luck explains.
+    """
     if score <= limit + 1e-9:
         yield (
             f"The chosen layer scores {score:z.2f} on {counted(clips, 'test clip')}, where "
@@ -25,6 +28,7 @@ def no_better_than_chance(score: float, chance: float, limit: float, clips: int)
 def no_better_than_baseline(
     score: float, constant: float, name: str, clips: int, advice: str
 ) -> Iterator[str]:
+    """The test score does not beat a constant answer."""
     if score <= constant + 1e-9:
         yield (
             f"{name} scores {constant:z.2f} on test ({counted(clips, 'clip')}), and the chosen "
@@ -34,6 +38,7 @@ def no_better_than_baseline(
 
 @check("caution")
 def no_test_clips(clips: int) -> Iterator[str]:
+    """No test clip has a label."""
     if not clips:
         yield (
             "No labelled clip is in the test split, so there is no test score or gain. Label some "
@@ -43,6 +48,7 @@ def no_test_clips(clips: int) -> Iterator[str]:
 
 @check("caution")
 def few_test_clips(clips: int) -> Iterator[str]:
+    """Under 30 test clips have a label."""
     if 0 < clips < FEW_HELD_OUT:
         yield (
             f"The test split has too few labelled clips ({clips}), so its scores are rough. Quote "
@@ -52,6 +58,7 @@ def few_test_clips(clips: int) -> Iterator[str]:
 
 @check("caution")
 def one_test_group(clips: int, groups: int) -> Iterator[str]:
+    """All test clips are of one group."""
     if groups == 1 < clips:
         yield (
             f"All {counted(clips, 'test clip')} come from one group. The intervals are over "
@@ -61,6 +68,7 @@ def one_test_group(clips: int, groups: int) -> Iterator[str]:
 
 @check("note")
 def few_test_groups(clips: int, groups: int) -> Iterator[str]:
+    """Test has only 2 to 7 groups."""
     if 1 < groups < min(FEW_TEST_GROUPS, clips):
         yield (
             f"The {counted(clips, 'test clip')} come from only {groups} groups, so the intervals "
@@ -70,7 +78,10 @@ def few_test_groups(clips: int, groups: int) -> Iterator[str]:
 
 @check("caution")
 def small_test_classes(metric: str, clips: int, classes: int) -> Iterator[str]:
-    """clips: in one test fold."""
+    """Macro-F1 rests on under 4 test clips a class.
+
+    clips: in one test fold.
+    """
     if metric == "macro_f1" and 0 < clips < SMALL_CLASS * classes:
         yield (
             f"Macro-F1 is taken on {counted(clips, 'test clip')} of {counted(classes, 'class')}. "
@@ -81,6 +92,7 @@ def small_test_classes(metric: str, clips: int, classes: int) -> Iterator[str]:
 
 @check("caution")
 def classes_not_in_test(classes: Sequence[str]) -> Iterator[str]:
+    """A class has no test clip."""
     if classes:
         yield (
             f"No test clip has the class {examples(map(repr, classes))}, so the score does not "
@@ -90,6 +102,7 @@ def classes_not_in_test(classes: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def few_validation_clips(clips: int) -> Iterator[str]:
+    """Layers were compared on under 30 clips."""
     if 0 < clips < FEW_HELD_OUT:
         yield (
             f"Layers were compared on only {counted(clips, 'validation clip')}, so another layer "
@@ -99,6 +112,7 @@ def few_validation_clips(clips: int) -> Iterator[str]:
 
 @check("caution")
 def one_label_per_class(train_clips: int, classes: int) -> Iterator[str]:
+    """Train has only one label of each class."""
     if train_clips == classes:
         yield (
             f"One label per class ({counted(train_clips, 'train clip')}) shows nothing of what "
@@ -109,6 +123,7 @@ def one_label_per_class(train_clips: int, classes: int) -> Iterator[str]:
 
 @check("caution")
 def probe_not_converged(layers: Sequence[int]) -> Iterator[str]:
+    """A probe did not converge."""
     if layers:
         stalled = examples(map(str, layers))
         yield f"The probe did not converge at layer {stalled}. Try a smaller probe.c."
@@ -116,6 +131,7 @@ def probe_not_converged(layers: Sequence[int]) -> Iterator[str]:
 
 @check("grave")
 def chosen_on_test(clips: int) -> Iterator[str]:
+    """The same clips chose the layer and scored it."""
     yield (
         f"Under protocol 'paper' the {counted(clips, 'held-out clip')} both choose the layer and "
         "score it, which flatters the result. Use it to compare with the papers, not to estimate "
@@ -125,6 +141,7 @@ def chosen_on_test(clips: int) -> Iterator[str]:
 
 @check("caution")
 def protocol_not_used(protocol: str, cause: str) -> Iterator[str]:
+    """The protocol could not apply, so `holdout` was used."""
     yield (
         f"Protocol '{protocol}' does not apply ({cause}), so 'holdout' was used. Mend that, or "
         "report the scores as those of one split."
@@ -133,6 +150,7 @@ def protocol_not_used(protocol: str, cause: str) -> Iterator[str]:
 
 @check("grave")
 def groups_in_two_folds(groups: int, clips: int) -> Iterator[str]:
+    """A group is in several folds."""
     if groups:
         yield (
             f"Groups or recordings in more than one fold can inflate scores: {groups}, with "
@@ -142,6 +160,7 @@ def groups_in_two_folds(groups: int, clips: int) -> Iterator[str]:
 
 @check("note")
 def clips_without_fold(clips: int) -> Iterator[str]:
+    """Labelled clips without a fold are never scored."""
     if clips:
         yield (
             f"Labelled clips without a fold are in train for every fold: {clips}. Give them a "
@@ -151,6 +170,7 @@ def clips_without_fold(clips: int) -> Iterator[str]:
 
 @check("note")
 def exported_under_other_protocol(protocol: str | None, clips: int) -> Iterator[str]:
+    """The record's scores are not those of the exported probe."""
     if protocol and clips:
         yield (
             f"The record was made with 'protocol: {protocol}', and its scores are not those of "
@@ -160,4 +180,5 @@ def exported_under_other_protocol(protocol: str | None, clips: int) -> Iterator[
 
 @check("note")
 def not_tuned(cause: str) -> Iterator[str]:
+    """`--tune` could not apply."""
     yield f"No head was tuned, because {cause}."

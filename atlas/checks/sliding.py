@@ -9,6 +9,7 @@ from atlas.errors import examples
 
 @check("grave")
 def no_background_class(classes: Sequence[str]) -> Iterator[str]:
+    """`detect` runs a model of clips that knows no background."""
     yield (
         f"None of the model's classes ({examples(map(repr, classes))}) stands for background, and "
         "every train clip had one of them. So it can report any audio as an event, silence too. "
@@ -18,6 +19,7 @@ def no_background_class(classes: Sequence[str]) -> Iterator[str]:
 
 @check("note")
 def background_left_out(names: Sequence[str]) -> Iterator[str]:
+    """`detect` took a class for background."""
     if names:
         yield (
             f"Taken for background, and not reported as events: {', '.join(map(repr, names))}. "
@@ -27,6 +29,7 @@ def background_left_out(names: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def window_guessed(seconds: float) -> Iterator[str]:
+    """The export lacks its train clips' length, so `detect` guessed it."""
     yield (
         "The export does not say how long its train clips were, so a window of "
         f"{seconds:g} s is a guess, and events can be wrong. Give their length with --window, or "
@@ -36,6 +39,7 @@ def window_guessed(seconds: float) -> Iterator[str]:
 
 @check("grave")
 def window_unlike_train(seconds: float, fitted: Sequence[float]) -> Iterator[str]:
+    """`--window` is much longer or shorter than train's clips."""
     low, high = fitted
     if not low / SLACK <= seconds <= high * SLACK:
         usual = f"{low:.3g} s" if f"{low:.3g}" == f"{high:.3g}" else f"{low:.3g} to {high:.3g} s"
@@ -48,6 +52,7 @@ def window_unlike_train(seconds: float, fitted: Sequence[float]) -> Iterator[str
 
 @check("note")
 def too_long_to_answer(names: Sequence[str], seconds: float) -> Iterator[str]:
+    """With `--frames`, a clip is too long for the head."""
     if names:
         yield (
             f"With --frames, this head answers only clips of up to {seconds / 60:g} minutes, so "
@@ -57,6 +62,7 @@ def too_long_to_answer(names: Sequence[str], seconds: float) -> Iterator[str]:
 
 @check("note")
 def only_spans_searched(spans: int) -> Iterator[str]:
+    """`detect` searched only the listed spans."""
     if spans:
         yield (
             f"Only what is listed is searched: {counted(spans, 'span')} of files. To find events "

@@ -49,6 +49,7 @@ def _told(heard: Heard, seen: Callable[["AudioFacts"], object], what: str, do: s
 
 @check("caution")
 def past_full_scale(heard: Heard) -> Iterator[str]:
+    """Samples peak at over 10 times full scale."""
     yield from _told(
         heard,
         lambda facts: facts.peak > LOUDEST,
@@ -59,6 +60,7 @@ def past_full_scale(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def integer_scale(heard: Heard) -> Iterator[str]:
+    """Floats at the scale of integers were rescaled."""
     yield from _told(
         heard,
         lambda facts: facts.rescaled,
@@ -70,6 +72,7 @@ def integer_scale(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def silent_clips(heard: Heard) -> Iterator[str]:
+    """Silent clips were kept."""
     if names := [name for name, facts in heard.items() if facts.silent and not facts.missed]:
         yield (
             f"Silent clips were kept: {examples(names)} ({len(names):,} of {len(heard):,}). "
@@ -79,6 +82,7 @@ def silent_clips(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def faint_clips(heard: Heard) -> Iterator[str]:
+    """A clip peaks below -60 dB."""
     yield from _told(
         heard,
         lambda facts: 0 < facts.swing < FAINTEST and not facts.missed,
@@ -89,6 +93,7 @@ def faint_clips(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def large_offset(heard: Heard) -> Iterator[str]:
+    """A constant offset holds most of a clip's energy."""
     yield from _told(
         heard,
         lambda facts: abs(facts.offset) > LARGE_OFFSET and not facts.silent,
@@ -99,6 +104,7 @@ def large_offset(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def crop_misses_the_sound(heard: Heard) -> Iterator[str]:
+    """A clip is over 20 dB louder after its crop."""
     yield from _told(
         heard,
         lambda facts: facts.missed,
@@ -109,6 +115,7 @@ def crop_misses_the_sound(heard: Heard) -> Iterator[str]:
 
 @check("note")
 def crop_drops_most(heard: Heard) -> Iterator[str]:
+    """The crop keeps under half of a clip."""
     yield from _told(
         heard,
         lambda facts: facts.whole_seconds > 2 * facts.seconds + LOST_SECONDS and not facts.missed,
@@ -119,6 +126,7 @@ def crop_drops_most(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def truncated_files(heard: Heard) -> Iterator[str]:
+    """A file ends before its header says."""
     if names := [name for name, facts in heard.items() if facts.truncated]:
         yield (
             f"{len(names):,} of {counted(len(heard), 'file')} may be truncated. Those that end "
@@ -129,6 +137,8 @@ def truncated_files(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def damaged_files(heard: Heard) -> Iterator[str]:
+    """Audio was lost to damage inside a file."""
+
     def damaged(facts: "AudioFacts") -> bool:
         return facts.lost > min(LOST_SECONDS, facts.seconds / 4)
 
@@ -143,6 +153,7 @@ def damaged_files(heard: Heard) -> Iterator[str]:
 
 @check("grave")
 def spans_after_damage(heard: Heard) -> Iterator[str]:
+    """Damage in a recording may have shifted later spans."""
     most = max((facts.shift for facts in heard.values()), default=0)
     yield from _told(
         heard,
@@ -154,6 +165,7 @@ def spans_after_damage(heard: Heard) -> Iterator[str]:
 
 @check("note")
 def channels_left_out(heard: Heard) -> Iterator[str]:
+    """Dead or cancelling channels were left out."""
     yield from _told(
         heard,
         lambda facts: facts.some_channels,
@@ -164,6 +176,7 @@ def channels_left_out(heard: Heard) -> Iterator[str]:
 
 @check("note")
 def several_streams(heard: Heard) -> Iterator[str]:
+    """Only one of a file's audio streams was read."""
     yield from _told(
         heard,
         lambda facts: facts.streams > 1,
@@ -174,7 +187,10 @@ def several_streams(heard: Heard) -> Iterator[str]:
 
 @check("caution")
 def sound_above_the_band(high: HighClips, clips: int, rate: int) -> Iterator[str]:
-    """rate: the encoder's."""
+    """Most of a clip's energy is too high-pitched for the encoder.
+
+    rate: the encoder's.
+    """
     if found := [high[khz] for khz in sorted(high, reverse=True) if 2000 * khz >= rate]:
         yield (
             f"In {sum(count for count, _ in found):,} of {counted(clips, 'clip')}, such as "

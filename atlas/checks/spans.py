@@ -28,6 +28,7 @@ def span_warnings(clips: Clips, by_blocks: bool) -> list[Caveat]:
 
 @check("caution")
 def split_by_time(recordings: int) -> Iterator[str]:
+    """Recordings are too few, so blocks of time were split."""
     yield (
         f"The spans come from {counted(recordings, 'recording')}, too few to hold out whole ones "
         "and keep every class, so they are split by blocks of time. The score is for more of the "
@@ -37,6 +38,7 @@ def split_by_time(recordings: int) -> Iterator[str]:
 
 @check("caution")
 def recordings_in_two_splits(clips: Clips, parted: Sequence[Rows]) -> Iterator[str]:
+    """A recording has spans in several splits."""
     if parted:
         names = examples(Path(clips[rows[0]].path).name for rows in parted)
         yield (
@@ -48,6 +50,7 @@ def recordings_in_two_splits(clips: Clips, parted: Sequence[Rows]) -> Iterator[s
 
 @check("grave")
 def overlapping_spans_in_two_splits(clips: Clips, parted: Sequence[Rows]) -> Iterator[str]:
+    """Spans in different splits overlap."""
     found = []
     for rows in parted:
         latest: dict[str, Clip] = {}  # the span of each split that reaches furthest so far

@@ -20,6 +20,7 @@ NO_TEXT = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "
 
 @check("caution")
 def audio_with_two_transcripts(entries: Sequence[Entry], sounds: Sequence[str]) -> Iterator[str]:
+    """Identical audio has different transcripts."""
     if found := clashes(sounds, normalise_all([entry.transcript for entry in entries])):
         cases = (" = ".join(entries[row].clip_id for row in rows) for rows in found)
         yield (
@@ -30,6 +31,7 @@ def audio_with_two_transcripts(entries: Sequence[Entry], sounds: Sequence[str]) 
 
 @check("caution")
 def placeholder_transcripts(entries: Sequence[Entry]) -> Iterator[str]:
+    """A placeholder such as `NA` counts as speech."""
     if fillers := Counter(entry.transcript for entry in entries if entry.transcript in NO_TEXT):
         cases = (f"{text!r} ({count})" for text, count in fillers.most_common())
         yield (
@@ -40,12 +42,16 @@ def placeholder_transcripts(entries: Sequence[Entry]) -> Iterator[str]:
 
 @check("caution")
 def head_not_trained(reasons: Sequence[str | None]) -> Iterator[str]:
-    """reasons: why each head was skipped, if it was."""
+    """A layer got no CTC head.
+
+    reasons: why each head was skipped, if it was.
+    """
     yield from dict.fromkeys(filter(None, reasons))
 
 
 @check("grave")
 def head_writes_blanks(heads: Sequence["HeadRow"]) -> Iterator[str]:
+    """A CTC head writes almost nothing."""
     if layers := _layers(heads, "mostly blanks"):
         yield (
             f"The head did not converge at layer {layers}. It writes almost nothing, so its error "
@@ -55,6 +61,7 @@ def head_writes_blanks(heads: Sequence["HeadRow"]) -> Iterator[str]:
 
 @check("caution")
 def head_still_improving(heads: Sequence["HeadRow"]) -> Iterator[str]:
+    """A CTC head reached `asr.max_rounds` before it converged."""
     if layers := _layers(heads, "still improving"):
         yield (
             f"The head did not converge at layer {layers}. Its error rate may be too high. Raise "
@@ -68,6 +75,7 @@ def _layers(heads: Sequence["HeadRow"], outcome: str) -> str:
 
 @check("note")
 def transcripts_too_long(clips: int) -> Iterator[str]:
+    """Train clips with more characters than frames were left out."""
     if clips:
         yield (
             f"Clips with more characters than frames were left out of training: {clips}. "
@@ -77,7 +85,10 @@ def transcripts_too_long(clips: int) -> Iterator[str]:
 
 @check("note")
 def unseen_characters(held_out: Sequence[str], characters: Sequence[str]) -> Iterator[str]:
-    """characters: those that the heads can write."""
+    """Held-out transcripts have characters that train lacks.
+
+    characters: those that the heads can write.
+    """
     counts = Counter("".join(held_out))
     if unseen := counts.keys() - set(characters):
         clips = sum(not unseen.isdisjoint(text) for text in held_out)
@@ -92,6 +103,7 @@ def unseen_characters(held_out: Sequence[str], characters: Sequence[str]) -> Ite
 
 @check("note")
 def script_without_spaces(held_out: Spacing) -> Iterator[str]:
+    """The script puts no spaces between words."""
     seen = (
         f"{held_out.unspaced:,} of {counted(held_out.texts, 'held-out transcript')} use a script "
         "that puts no spaces between words"
@@ -107,12 +119,14 @@ def script_without_spaces(held_out: Spacing) -> Iterator[str]:
 
 @check("note")
 def protocol_not_for_speech(protocol: str) -> Iterator[str]:
+    """Speech used `holdout` in place of your protocol."""
     if protocol != "holdout":
         yield f"Protocol '{protocol}' does not apply to speech, so 'holdout' was used."
 
 
 @check("caution")
 def few_transcripts(splits: dict[str, "SplitGains"]) -> Iterator[str]:
+    """Validation or test has under 30 transcripts."""
     for name, split in splits.items():
         if split.clips < FEW_HELD_OUT:
             yield (
@@ -123,5 +137,6 @@ def few_transcripts(splits: dict[str, "SplitGains"]) -> Iterator[str]:
 
 @check("caution")
 def no_test_transcripts(test: "SplitGains | None") -> Iterator[str]:
+    """No test clip has a transcript."""
     if not test:
         yield "No test clip has a transcript, so there is no test score or gain. Transcribe some."

@@ -38,6 +38,7 @@ def copy_warnings(clips: Clips, sounds: Sequence[str], copies: Pairs, kept: Pair
 
 @check("grave")
 def audio_in_two_splits(clips: Clips, sounds: Sequence[str]) -> Iterator[str]:
+    """Identical audio is in several splits."""
     if found := clashes(sounds, (clip.split for clip in clips)):
         yield (
             "Identical audio is in more than one split, which inflates scores: "
@@ -48,6 +49,7 @@ def audio_in_two_splits(clips: Clips, sounds: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def near_copies_in_two_splits(clips: Clips, sounds: Sequence[str], copies: Pairs) -> Iterator[str]:
+    """A clip has a near-copy in another split."""
     places: dict[str, dict[str, int]] = {sounds[row]: {} for pair in copies for row in pair}
     for row, (clip, sound) in enumerate(zip(clips, sounds, strict=True)):
         places.get(sound, {}).setdefault(clip.split, row)
@@ -68,6 +70,7 @@ def near_copies_in_two_splits(clips: Clips, sounds: Sequence[str], copies: Pairs
 
 @check("note")
 def near_copies_kept_together(clips: Clips, kept: Pairs) -> Iterator[str]:
+    """Near-copies were kept in one split."""
     if kept:
         yield (
             f"{_count(kept)} are near-copies, as after lossy coding or resampling, and each was "
@@ -78,6 +81,7 @@ def near_copies_kept_together(clips: Clips, kept: Pairs) -> Iterator[str]:
 
 @check("caution")
 def audio_with_two_labels(clips: Clips, sounds: Sequence[str]) -> Iterator[str]:
+    """Identical audio has different labels."""
     if found := clashes(sounds, (clip.label for clip in clips)):
         yield (
             f"Identical audio has different labels: {_cases(clips, found, '=')}. Correct the "
@@ -87,6 +91,7 @@ def audio_with_two_labels(clips: Clips, sounds: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def groups_in_two_splits(clips: Clips) -> Iterator[str]:
+    """A group is in several splits."""
     groups = [plain_spelling(clip.group) for clip in clips]
     if found := clashes(groups, (clip.split for clip in clips)):
         cases = examples(clips[rows[0]].group for rows in found)
@@ -98,6 +103,7 @@ def groups_in_two_splits(clips: Clips) -> Iterator[str]:
 
 @check("caution")
 def few_clips(clips: Clips) -> Iterator[str]:
+    """The corpus has under 50 clips."""
     if len(clips) < FEW_CLIPS:
         yield f"With only {len(clips)} clips, the choice of layer is rough."
 
@@ -106,6 +112,7 @@ def few_clips(clips: Clips) -> Iterator[str]:
 def official_split_unusable(
     listing: Listing, classes: Sequence[str], splits: Sequence[str]
 ) -> Iterator[str]:
+    """The clips are too few for the corpus's official split."""
     in_train = {name for name, split in zip(classes, splits, strict=False) if split == "train"}
     if listing.official_split and not ("test" in splits and in_train == set(classes)):
         yield (
@@ -117,6 +124,7 @@ def official_split_unusable(
 
 @check("note")
 def clips_without_split(entries: Sequence[Entry]) -> Iterator[str]:
+    """Clips with an empty split went to train."""
     if 0 < (unsaid := sum(not entry.split for entry in entries)) < len(entries):
         yield f"Clips with an empty split went to train: {unsaid}. Fill it in to hold them out."
 
@@ -125,7 +133,10 @@ def clips_without_split(entries: Sequence[Entry]) -> Iterator[str]:
 def no_group_held_out(
     strata: Sequence[str], units: Sequence[int], splits: Sequence[str]
 ) -> Iterator[str]:
-    """strata: each clip's class, or '' where it has no target."""
+    """Holding out any group would take a class from train.
+
+    strata: each clip's class, or '' where it has no target.
+    """
     held = (stratum for stratum, split in zip(strata, splits, strict=True) if split == "test")
     if len(set(units)) < len(units) and any(strata) and not any(held):
         yield (
@@ -137,6 +148,7 @@ def no_group_held_out(
 
 @check("caution")
 def skipped_clips(skipped: Sequence[tuple[str, str]], total: int) -> Iterator[str]:
+    """Unreadable clips were skipped."""
     if skipped:
         causes = skip_causes(skipped)
         yield f"Skipped {len(skipped)} of {total} clips: {causes}. Mend or remove them."

@@ -17,6 +17,7 @@ DECIMAL = re.compile(r"-?\d*\.\d+")
 
 @check("caution")
 def held_out_all_alike(split: str, clips: int) -> Iterator[str]:
+    """Validation or test has only one label, and is not used."""
     yield (
         f"The {split} split has only one label among its {counted(clips, 'labelled clip')}, and a "
         f"score on those would mean nothing, so they are not used. Give {split} clips with other "
@@ -26,6 +27,7 @@ def held_out_all_alike(split: str, clips: int) -> Iterator[str]:
 
 @check("caution")
 def ambiguous_commas(labels: Sequence[str]) -> Iterator[str]:
+    """Commas that could mark thousands were read as decimal."""
     if labels:
         yield (
             f"Every number has three digits after its comma, as in {examples(labels)}, and that "
@@ -35,6 +37,7 @@ def ambiguous_commas(labels: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def numbers_beyond_train(train: Sequence[float], test: Sequence[float]) -> Iterator[str]:
+    """Many test numbers lie well outside train's range."""
     low, high = min(train), max(train)
     margin = BEYOND * (high - low)
     beyond = sum(not low - margin <= number <= high + margin for number in test)
@@ -48,7 +51,10 @@ def numbers_beyond_train(train: Sequence[float], test: Sequence[float]) -> Itera
 
 @check("caution")
 def outlying_numbers(numbers: Sequence[float]) -> Iterator[str]:
-    """A code for 'missing', such as -999, is usually the same number each time."""
+    """One far number, such as -999, outweighs the rest.
+
+    A code for 'missing', such as -999, is usually the same number each time.
+    """
     if len(numbers) < ENOUGH_TO_OUTWEIGH:
         return
     mean = sum(numbers) / len(numbers)
@@ -69,6 +75,7 @@ def outlying_numbers(numbers: Sequence[float]) -> Iterator[str]:
 
 @check("caution")
 def long_tailed_numbers(numbers: Sequence[float]) -> Iterator[str]:
+    """A few numbers make over half of the variance."""
     if len(numbers) < ENOUGH_TO_OUTWEIGH:
         return
     mean = sum(numbers) / len(numbers)
@@ -84,6 +91,7 @@ def long_tailed_numbers(numbers: Sequence[float]) -> Iterator[str]:
 
 @check("note")
 def commas_kept_in_tags(tags: Sequence[str]) -> Iterator[str]:
+    """A comma was read as part of a tag's name."""
     if tags:
         yield (
             f"Other marks separate the tags, so the commas of {counted(len(tags), 'tag')} are part "
@@ -93,7 +101,10 @@ def commas_kept_in_tags(tags: Sequence[str]) -> Iterator[str]:
 
 @check("grave")
 def values_as_tags(tags: Sequence[str], one_each: bool) -> Iterator[str]:
-    """tags: all that the corpus has. 0 and 1 may be the places of a row, unless `one_each`."""
+    """The tags look like values, and not like names.
+
+    tags: all that the corpus has. 0 and 1 may be the places of a row, unless `one_each`.
+    """
     marks = {tag.casefold() for tag in tags} <= MARKS and (one_each or not {*tags} <= {"0", "1"})
     if marks or 2 * sum(bool(DECIMAL.fullmatch(tag)) for tag in tags) > len(tags):
         yield (
@@ -105,6 +116,7 @@ def values_as_tags(tags: Sequence[str], one_each: bool) -> Iterator[str]:
 
 @check("caution")
 def tags_not_in_train(tags: Sequence[str]) -> Iterator[str]:
+    """A tag has no train clip."""
     if tags:
         yield (
             f"No train clip has the tag {examples(map(repr, tags))}, so {counted(len(tags), 'tag')}"
@@ -115,6 +127,7 @@ def tags_not_in_train(tags: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def tags_on_every_clip(tags: Sequence[str]) -> Iterator[str]:
+    """A tag is on every labelled clip."""
     if tags:
         yield (
             f"Every labelled clip has the tag {examples(map(repr, tags))}. Its average precision "
@@ -124,7 +137,10 @@ def tags_on_every_clip(tags: Sequence[str]) -> Iterator[str]:
 
 @check("caution")
 def tags_not_in_test(clips: Mapping[str, int]) -> Iterator[str]:
-    """clips: how many test clips have each tag."""
+    """A tag has no test clip.
+
+    clips: how many test clips have each tag.
+    """
     if absent := [tag for tag, count in clips.items() if not count]:
         yield (
             f"No test clip has the tag {examples(map(repr, absent))}, so the mean is over "
@@ -134,7 +150,10 @@ def tags_not_in_test(clips: Mapping[str, int]) -> Iterator[str]:
 
 @check("caution")
 def rare_test_tags(clips: Mapping[str, int]) -> Iterator[str]:
-    """clips: how many clips of one test fold have each tag."""
+    """Many tags have only one or two test clips.
+
+    clips: how many clips of one test fold have each tag.
+    """
     present = [tag for tag, count in clips.items() if count]
     rare = [tag for tag in present if clips[tag] < FEW_TAGGED]
     if 10 * len(rare) > len(present):
