@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from atlas.cli import commands, doctor, labelling, shipping
+from atlas.cli import commands, doctor, labelled, labelling, shipping
 from atlas.cli.settings import Request
 from atlas.config import TaskName
 from atlas.corpora.roles import ROLES, parse_columns
@@ -140,7 +140,7 @@ def add(
         whisper_window=whisper_window,
         assignments=assignments or (),
     )
-    request = labelling.with_labels(request, dry_run)
+    request = labelled.with_labels(request, dry_run)
     commands.add(str(context.info_name), request, profile, dry_run, as_json)
 
 

@@ -12,16 +12,11 @@ from atlas.checks import counted
 from atlas.corpora.listing import PICKED, SKIPPED
 from atlas.errors import examples
 from atlas.files import Json, StrPath, file_states
-from atlas.labelling.sheet import SUGGESTED, Sheet, read_sheet, write_sheet
+from atlas.labelling.sheet import SUGGESTED, Sheet, labels_of, read_sheet, restored, write_sheet
 from atlas.results import Result
 
 FOLDER, DOWNLOADS = "suggestions", "~/Downloads"
-PLACE = (
-    "path",
-    "label",
-    "columns",
-    "target",
-)  # the keys of a dataset that say where its labels are
+PLACE = ("path", "label", "columns", "target")  # a dataset's keys that say where its labels are
 
 
 class Notes(Result):
@@ -47,6 +42,7 @@ class Desk:
         self.table, self.page, self._file = (
             results / FOLDER / f"{dataset}.{suffix}" for suffix in ("csv", "html", "json")
         )
+        self._kept = results / FOLDER / "kept" / self.table.name  # the table as it was last read
         self.notes = Notes.read(self._file) if self._file.exists() else Notes()
 
     @property
@@ -59,14 +55,28 @@ class Desk:
         again = rf"{re.escape(self.dataset)}( ?\(\d+\)|( -)? copy( \d+)?)?"
         return bool(re.fullmatch(again, name, re.IGNORECASE)) or self.notes.token in name
 
-    def read(self) -> Sheet:
-        return read_sheet(self.table) if self.table.exists() else {}
+    def kept(self) -> Sheet:
+        return read_sheet(self._kept) if self._kept.exists() else {}
+
+    def read(self) -> tuple[Sheet, list[str]]:
+        """Return the table made whole, and what to say if it was not."""
+        found = read_sheet(self.table) if self.table.exists() else {}
+        if (sheet := restored(found, self.kept())) == found:
+            return sheet, []
+        rows, labels = len(sheet) - len(found), len(labels_of(sheet)) - len(labels_of(found))
+        return sheet, [
+            f"{self.table} had lost some of its cells, with {counted(rows, 'whole row')} and "
+            f"{counted(labels, 'label')}. They are put back. To take a label away, empty it and "
+            f"write '{SKIPPED}' under '{PICKED}'."
+        ]
 
     def note(self, **changes: object) -> None:
         self.notes = self.notes.replace(token=self.notes.token, **changes)
 
-    def write(self, sheet: Sheet) -> None:
-        write_sheet(self.table, sheet)
+    def write(self, sheet: Sheet, changed: bool = True) -> None:
+        """changed: whether the table lacks any of it. If not, that stays as the user saved it."""
+        for file in (self.table, self._kept) if changed else (self._kept,):
+            write_sheet(file, sheet)
         self.notes.write(self._file)
 
     def take_downloads(self, sheet: Sheet) -> Iterator[str]:

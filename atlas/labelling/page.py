@@ -11,7 +11,7 @@ from atlas.corpora.reading import openers, reading_order
 from atlas.events import span_name
 from atlas.files import Json, fingerprint
 from atlas.labelling.desk import Desk
-from atlas.labelling.sheet import Sheet, cells_of, labels_of
+from atlas.labelling.sheet import BOM, Sheet, cells_of, labels_of
 from atlas.report.excerpts import BIT_RATE, SEARCHED_SECONDS, audible
 from atlas.report.pages import write_page
 from atlas.report.progress import Reporter
@@ -32,7 +32,7 @@ def write_labelling_page(
         "round": fingerprint([rows[: len(clips)], labels_of(sheet)])[:12],
         "download": f"{desk.download}.csv",
         "classes": sorted(set(labels_of(sheet).values())) if keyed else None,
-        "skipped": [header.index(PICKED), SKIPPED],
+        "skipped": [[name.removeprefix(BOM) for name in header].index(PICKED), SKIPPED],
         "clips": _heard(clips, reporter),
         "table": [list(map(guard, row)) for row in (header, *rows)],
     }

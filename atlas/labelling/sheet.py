@@ -1,20 +1,22 @@
 """The table that holds a dataset's labels while they are being made."""
 
 from collections.abc import Sequence
-from os.path import normpath
+from os.path import exists, normpath
 from pathlib import Path
 
 import numpy as np
 
 from atlas.corpora.clips import Clip
-from atlas.corpora.listing import PICKED, Entry, Placed, Roles, is_span
+from atlas.corpora.listing import PICKED, SKIPPED, Entry, Placed, Roles, is_span
 from atlas.corpora.tables import whole_rows
 from atlas.errors import InputError
-from atlas.events import span_name
+from atlas.events import span_name, without_times
 from atlas.spreadsheets import guard, write_csv
 
 SUGGESTED = "suggested"  # the column that numbers the clips of this round
 ALWAYS = ("path", "label", SUGGESTED, PICKED, "split")
+NEVER_LOST = ("label", PICKED, "split", "group", "fold")
+BOM = "\ufeff"
 
 Row = dict[str, str]  # the cells that are filled, by heading
 Sheet = dict[str, Row]  # by `key_of`
@@ -49,9 +51,16 @@ def read_sheet(file: Path, roles: Roles | None = None) -> Sheet:
 
 
 def cells_of(sheet: Sheet) -> tuple[list[str], list[list[str]]]:
-    """Return the header and the rows."""
-    header = [*dict.fromkeys([*ALWAYS, *(name for row in sheet.values() for name in row)])]
-    return header, [[row.get(name, "") for name in header] for row in sheet.values()]
+    """Return the header and the rows.
+
+    Excel garbles what is not ASCII unless the file begins with a byte-order mark. A script may take
+    that for a part of the first heading, which is then one that scripts do not need.
+    """
+    names = [*ALWAYS, *(name for row in sheet.values() for name in row)]
+    plain = all(text.isascii() for row in sheet.values() for text in (*row, *row.values()))
+    header = [*dict.fromkeys(names if plain else [PICKED, *names])]
+    rows = [[row.get(name, "") for name in header] for row in sheet.values()]
+    return (header if plain else [BOM + PICKED, *header[1:]]), rows
 
 
 def write_sheet(file: Path, sheet: Sheet) -> None:
@@ -60,6 +69,23 @@ def write_sheet(file: Path, sheet: Sheet) -> None:
 
 def labels_of(sheet: Sheet) -> dict[str, str]:
     return {key: row["label"] for key, row in sheet.items() if "label" in row}
+
+
+def restored(sheet: Sheet, kept: Sheet) -> Sheet:
+    """Return a table with what it has lost, to a filter, a script or a window with an old version.
+
+    A row may go with its audio, and a label by marking its clip as skipped.
+    """
+    whole = dict(sheet)
+    for key, old in kept.items():
+        if (row := sheet.get(key)) is None:
+            whole |= {key: old} if exists(without_times(key)) else {}
+        elif row.get(PICKED) != SKIPPED:
+            lost = {name: old[name] for name in NEVER_LOST if name in old}
+            if old.get(PICKED) == SKIPPED:
+                del lost[PICKED]
+            whole[key] = lost | row
+    return whole
 
 
 def joined(

@@ -116,28 +116,32 @@ def _gather(
             f"{desk.table} is read with its labels in '{roles['label']}', and suggest fills "
             "'label'. Rename that column, and run select on it with --label label."
         )
+    sheet, said = desk.read()
     listed: Sheet = {}
-    if from_origin and entry and corpus.layout == "table":
+    if (from_origin or not sheet) and entry and corpus.layout == "table":
         with suppress(InputError, OSError):  # it may have gone since
             listed = read_sheet(Path(corpus.source), roles)
     # Its other columns come along, and with them any warning that they are not read.
     origin = {key_of(clip): listed.get(key_of(clip), {}) | row_of(clip) for clip in clips}
-    if not (sheet := desk.read()):
+    if not sheet:
         sheet = {key: row.copy() for key, row in origin.items()}
         desk.note(written=labels_of(origin), **{"given": labels_of(origin)} if from_origin else {})
-    for said in desk.take_downloads(sheet):
-        reporter.note(said)
-    if not from_origin:
-        return sheet
-    units = [clip.unit for clip in clips] if corpus.split_by == "seeded" else None
-    sheet = joined(origin, sheet, desk.notes.given, units)
+    for text in (*said, *desk.take_downloads(sheet)):
+        reporter.note(text)
     settings: Json = {"max_seconds": corpus.settings.max_seconds}
     if corpus.metric != run.cell.task.metrics[0].name:
         settings["metric"] = corpus.metric
     if any(clip.label or clip.transcript for clip in clips):  # else new labels may still tell it
         settings["task"] = corpus.task
+    desk.note(settings=settings)
+    if not from_origin:
+        return sheet
+    if corpus.sample:
+        reporter.note("The table lists only the sample that --max-clips drew, and its labels.")
+    units = [clip.unit for clip in clips] if corpus.split_by == "seeded" else None
+    sheet = joined(origin, sheet, desk.notes.given, units)
     place = entry.model_dump(include=set(PLACE)) if entry else {"path": corpus.source}
-    desk.note(given=labels_of(origin), settings=settings, origin=place)
+    desk.note(given=labels_of(origin), origin=place)
     return sheet
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from atlas.cli.labelling import with_labels
+from atlas.cli.labelled import with_labels
 from atlas.cli.settings import Request, merge, save
 from atlas.config import Config
 from atlas.corpora.clips import read_clips
@@ -34,7 +34,7 @@ def truth(path):
 
 
 def read(table):
-    with open(table, newline="", encoding="utf-8") as file:
+    with open(table, newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

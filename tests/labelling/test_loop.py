@@ -1,9 +1,11 @@
+import os
 import shutil
 
 import pytest
 
+from atlas.config import read_config
 from atlas.errors import InputError
-from tests.labelling.loop import answered, labels, read, truth, write
+from tests.labelling.loop import Loop, answered, labels, read, truth, write
 
 TINY = ["whisper-tiny"]
 
@@ -67,6 +69,56 @@ def test_labels_that_select_has_not_seen_are_kept(loop, pile, downloads):
     assert len(read(loop.table)) == 45
 
 
+def test_a_script_or_a_spreadsheet_loses_no_label(loop, pile, capsys):
+    loop.select(pile, TINY)
+    write(loop.table, first := answered(loop.suggest(9)))
+    second = answered(loop.suggest(6))
+    splits = {row["path"]: row["split"] for row in second}
+    for damaged in (
+        [{"path": row["path"], "label": row["label"]} for row in second[:6]],
+        [row if row["suggested"] else row | {"label": ""} for row in second],
+        first,  # from a window that was left open
+    ):
+        loop.configure(write(loop.table, damaged))
+        assert "are put back" in capsys.readouterr().err
+        assert labels(rows := read(loop.table)) == labels(second)
+        assert {row["path"]: row["split"] for row in rows} == splits
+
+    withdrawn, gone, *rest = second
+    os.remove(gone["path"])
+    loop.configure(write(loop.table, [withdrawn | {"label": "", "picked": "skipped"}, *rest]))
+    assert labels(read(loop.table)) == labels(rest)
+
+    # Excel needs a byte-order mark here, and a script that expects none still finds its columns.
+    write(loop.table, [row | {"label": row["label"] and f"{row['label']}é"} for row in rest])
+    loop.suggest(1)
+    assert loop.table.read_text("utf-8").startswith("\ufeffpicked,path,label,suggested,split")
+
+
+def test_another_folder_gets_the_labels_the_settings_and_the_cache(loop, pile, downloads):
+    loop.select(pile, TINY, max_seconds=0.2)
+    first = answered(loop.suggest(9))
+    write(downloads / f"{loop.found.desk.download}.csv", first)
+    other = Loop(loop.results.with_name("other"))
+    assert other.select(loop.table, TINY)["settings"]["max_seconds"] == 0.2
+    assert read_config(other.results / "config.yaml")["cache"] == str(loop.results / "cache")
+    rows = other.suggest(3)
+    marks = [{(r["path"], r["picked"]) for r in own if r["label"]} for own in (first, rows)]
+    assert labels(rows) == labels(first)
+    assert marks[0] == marks[1]
+    assert other.configure(write(other.table, answered(rows))).max_seconds == 0.2
+
+
+def test_picks_that_are_copied_to_a_table_without_the_split_get_a_warning(loop, pile, capsys):
+    rows = [{"path": str(path), "kind": ""} for path in pile.iterdir()]
+    loop.select(origin := write(pile.with_suffix(".csv"), rows), TINY, label="kind")
+    new = labels(answered(loop.suggest(10)))
+    rows = [row | {"kind": new.get(row["path"], "")} for row in rows]
+    for table, label in ((origin, None), (pile.with_name("mine.csv"), "kind")):
+        loop.configure(write(table, rows), label=label)
+        assert "may be biased. This table labels 8 clips" in capsys.readouterr().err
+
+
 def test_the_origin_can_grow_and_be_corrected(loop, pile, tmp_path):
     """Its spans, groups, folds and other columns come along."""
     rows = [
@@ -103,7 +155,10 @@ def test_an_unfair_test_is_named(loop, pile):
     record = loop.select(write(loop.table, rows))
     assert raised(record) >= {"classes_only_held_out", "random_clips_skipped"}
     assert labels(loop.suggest(1)) == labels(rows)
-    record = loop.select(write(loop.table, [row | {"split": ""} for row in rows]))
+    record = loop.select(write(loop.table, [row | {"split": "train"} for row in rows[1:]]))
+    assert "picked_clips_scored" not in raised(record)
+    next(row for row in rows if row["picked"] == "spread")["split"] = "test"
+    record = loop.select(write(loop.table, rows))
     assert "picked_clips_scored" in raised(record)
 
 
@@ -129,5 +184,5 @@ def test_numbers_get_spread_picks_and_transcripts_a_refusal(loop, pile, tmp_path
     loop.select(
         write(tmp_path / "speech.csv", [{"path": r["path"], "transcript": "a"} for r in rows]), TINY
     )
-    with pytest.raises(InputError, match="is audio to transcribe, and suggest is for"):
+    with pytest.raises(InputError, match="is speech to transcribe, and suggest is for"):
         loop.suggest(5)
