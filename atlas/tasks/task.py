@@ -15,8 +15,9 @@ from atlas.checks.annotations import unused_recordings
 from atlas.checks.splits import no_group_held_out
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.splits import Splitting, hold_out
-from atlas.errors import InputError
+from atlas.errors import InputError, examples
 from atlas.files import Files
+from atlas.limits import MAX_CLASSES
 from atlas.record import Record
 from atlas.report.rows import Table
 from atlas.results import HeadScores, Model, ProbeSettings, Skipped
@@ -60,6 +61,14 @@ class Answered:
     baseline_score: float | None
 
 
+def check_class_count(source: str, names: set[str], noun: str = "classes") -> None:
+    if len(names) > MAX_CLASSES:
+        raise InputError(
+            f"{source} has {len(names)} {noun}, and the limit is {MAX_CLASSES}. "
+            f"They are {examples(map(repr, sorted(names)))}. Is that the right column?"
+        )
+
+
 class Task:
     name: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the default
@@ -83,6 +92,7 @@ class Task:
     without_classes: ClassVar[str] = "The dataset has no class labels."  # a reason to skip
     without_probes: ClassVar[str] = ""  # another, if it has labels and no learner
     without_head: ClassVar[str] = ""  # why some layers get none
+    without_crop: ClassVar[str] = ""  # why it refuses max_seconds, if it does
 
     @property
     def audio(self) -> str:
@@ -108,6 +118,11 @@ class Task:
         self, listing: Listing, metric: str | None, max_seconds: float | None
     ) -> Listing:
         """Put the user's choices in place of the layout's own."""
+        if max_seconds and self.without_crop:
+            raise InputError(
+                f"{listing.source} is {self.audio}, and {self.without_crop}. Remove --max-seconds, "
+                "or the dataset's max_seconds."
+            )
         if metric and metric not in (own.name for own in self.metrics):
             raise InputError(f"{listing.source} is {self.audio}, so its metric is not {metric}.")
         metric, max_seconds = metric or listing.metric, max_seconds or listing.max_seconds

@@ -13,10 +13,9 @@ from atlas.checks import Caveat
 from atlas.checks.annotations import overlapping_annotations
 from atlas.checks.labels import labels_never_fitted
 from atlas.corpora.listing import Entry, Listing
-from atlas.errors import InputError, examples
-from atlas.limits import MAX_CLASSES
+from atlas.errors import InputError
 from atlas.record import Record
-from atlas.tasks.task import Metric, Task
+from atlas.tasks.task import Metric, Task, check_class_count
 
 if TYPE_CHECKING:
     from atlas.analyses.probes import Learner
@@ -45,11 +44,7 @@ class Classify(Task):
                 f"{source} has only one class, '{classes.pop()}'. Label clips of a second class, "
                 "or remove the labels to get a proposal."
             )
-        if len(classes) > MAX_CLASSES:
-            raise InputError(
-                f"{source} has {len(classes)} classes, and the limit is {MAX_CLASSES}. "
-                f"They are {examples(map(repr, sorted(classes)))}. Is that the right column?"
-            )
+        check_class_count(source, classes)
 
     def learner(self, metric: Metric, c: float) -> "Learner":
         from atlas.analyses.calibration import calibrate_classes, class_forecasts

@@ -8,9 +8,8 @@ from atlas.checks import counted
 from atlas.checks.labels import spans_as_clips
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.splits import Splitting
-from atlas.errors import InputError, examples
 from atlas.files import Files
-from atlas.limits import MAX_CLASSES, MAX_FITTED_FRAMES
+from atlas.limits import MAX_FITTED_FRAMES
 from atlas.record import Record
 from atlas.report.rows import Table
 from atlas.results import HeadScores, Skipped
@@ -23,7 +22,7 @@ from atlas.tasks.detect.record import (
 )
 from atlas.tasks.detect.recordings import by_recording, events_of, rarest_classes
 from atlas.tasks.detect.splits import split_pieces
-from atlas.tasks.task import Claim, Metric, Task
+from atlas.tasks.task import Claim, Metric, Task, check_class_count
 
 if TYPE_CHECKING:
     from atlas.export.manifest import ExportScores
@@ -47,6 +46,7 @@ class Detect(Task):
     more_clips = " by annotating more audio"
     without_classes = "It needs one class for each clip, and this dataset has events."
     without_probes = "It needs a probe of whole clips, and this dataset has events."
+    without_crop = "its recordings are read whole, however long"
     audio = "audio with events to detect"
 
     def claim(self, listing: Listing, heading: str) -> Claim:
@@ -55,16 +55,6 @@ class Detect(Task):
 
     def adopt(self, listing: Listing) -> Listing:
         return super().adopt(by_recording(listing))
-
-    def with_choices(
-        self, listing: Listing, metric: str | None, max_seconds: float | None
-    ) -> Listing:
-        if max_seconds:
-            raise InputError(
-                f"{listing.source} is {self.audio}, and its recordings are read whole, however "
-                "long. Remove --max-seconds, or the dataset's max_seconds."
-            )
-        return super().with_choices(listing, metric, max_seconds)
 
     def stratum_of(self, clip: Entry) -> str:
         return clip.label.partition("; ")[0]  # its rarest class
@@ -82,11 +72,7 @@ class Detect(Task):
 
     def check(self, source: str, entries: Sequence[Entry]) -> None:
         classes = {event.label for entry in entries for event in events_of(entry)} - {""}
-        if len(classes) > MAX_CLASSES:
-            raise InputError(
-                f"{source} has {len(classes)} classes, and the limit is {MAX_CLASSES}. "
-                f"They are {examples(map(repr, sorted(classes)))}. Is that the right column?"
-            )
+        check_class_count(source, classes)
 
     def split(self, corpus: Splitting) -> tuple[list[str], list[str]]:
         return split_pieces(corpus), []

@@ -16,16 +16,15 @@ from atlas.checks.annotations import overlapping_annotations
 from atlas.checks.labels import labels_never_fitted, lists_as_classes, task_chosen
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.splits import Splitting
-from atlas.errors import InputError, examples
+from atlas.errors import InputError
 from atlas.files import Files
-from atlas.limits import MAX_CLASSES
 from atlas.record import Record
 from atlas.report.rows import Table
 from atlas.results import HeadScores, Skipped
 from atlas.tasks.tag.corpus import rarest_tags, tagged_clips, with_rare_tags
 from atlas.tasks.tag.record import TagRecord, TagScores, tag_scores, tag_table
 from atlas.tasks.tag.spelling import only_lists, tags_of
-from atlas.tasks.task import Answered, Claim, Metric
+from atlas.tasks.task import Answered, Claim, Metric, check_class_count
 from atlas.tasks.valued import Valued
 
 if TYPE_CHECKING:
@@ -58,11 +57,7 @@ class Tag(Valued):
     def check(self, source: str, entries: Sequence[Entry]) -> None:
         super().check(source, entries)
         tags = {tag for label in {entry.label for entry in entries} for tag in tags_of(label)}
-        if len(tags) > MAX_CLASSES:
-            raise InputError(
-                f"{source} has {len(tags)} tags, and the limit is {MAX_CLASSES}. "
-                f"They are {examples(map(repr, sorted(tags)))}. Is that the right column?"
-            )
+        check_class_count(source, tags, "tags")
 
     def values(self, labels: Sequence[str]) -> tuple[list[str], NDArray]:
         found = {label: tags_of(label) for label in set(labels)}

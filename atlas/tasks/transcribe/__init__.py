@@ -9,7 +9,6 @@ from atlas.checks.speech import audio_with_two_transcripts, placeholder_transcri
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.splits import Splitting
 from atlas.corpora.text import normalise
-from atlas.errors import InputError
 from atlas.files import Files
 from atlas.limits import MAX_UTTERANCE_SECONDS
 from atlas.record import Record
@@ -40,6 +39,7 @@ class Transcribe(Task):
     head_name = "head"
     more_clips = ", with or without transcripts, to make six or more"
     audio = "speech to transcribe"
+    without_crop = "max_seconds would cut it from its text"
     without_head = (
         "Heads are slow to train, so only geometry's layer, the middle one and the final one get "
         "one unasked. --set layers=all gives one to every layer."
@@ -48,16 +48,6 @@ class Transcribe(Task):
     def adopt(self, listing: Listing) -> Listing:
         entries = [replace(entry, label="") if entry.label else entry for entry in listing.entries]
         return replace(super().adopt(listing), entries=entries, max_seconds=None)
-
-    def with_choices(
-        self, listing: Listing, metric: str | None, max_seconds: float | None
-    ) -> Listing:
-        if max_seconds:
-            raise InputError(
-                f"{listing.source} is {self.audio}, and max_seconds would cut it from its text. "
-                "Remove --max-seconds, or the dataset's max_seconds."
-            )
-        return super().with_choices(listing, metric, max_seconds)
 
     def target_of(self, clip: "Entry | Clip") -> str:
         return normalise(clip.transcript)
