@@ -98,7 +98,7 @@ def list_clips(
             raise InputError(f"splits[{row}] is '{split}'. Use train, validation or test.")
         split = SPLIT_WORDS.get(split.lower(), "")
         entries.append(replace(entry, label=label, group=group, split=split))
-    return Listing("X", "list", entries)
+    return Listing("X", "list", entries, labels_from="program")
 
 
 def list_frame(

@@ -101,4 +101,5 @@ def list_folder(
             f"{root} has the split folders {', '.join(sorted(mixed))} beside other audio, so it "
             "is unclear which folders are classes. Move the other audio, or list it in a table."
         )
-    return Listing(str(root), "class folders" if labels else "flat folder", entries)
+    layout = "class folders" if labels else "flat folder"
+    return Listing(str(root), layout, entries, labels_from="folders")

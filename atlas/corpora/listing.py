@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from atlas.corpora.shards import Shard
 from atlas.errors import InputError
@@ -66,6 +66,10 @@ class Listing:
     origins: dict[Path, Path] = field(default_factory=dict)  # those files, by where they unpacked
     sample: "Sample | None" = field(default=None, repr=False)  # `signature` adds it
     picked: dict[str, str] = field(default_factory=dict, repr=False)  # that column, by clip_id
+    # What wrote the labels. The layout implies it, so it stays out of the signature.
+    labels_from: Literal["table", "folders", "program", "annotations"] = field(
+        default="table", repr=False
+    )
 
     def signature(self) -> str:
         """Return a hash that changes with the list or with any file in it."""

@@ -14,9 +14,9 @@ from atlas.tasks.choosing import with_task
 FRACTIONS = [f"{n}.5" for n in range(8)]
 
 
-def listed(labels, task=None, heading=None, layout="table"):
+def listed(labels, task=None, heading=None, labels_from="table"):
     entries = [Entry(f"{n}.wav", Path(f"{n}.wav"), label) for n, label in enumerate(labels)]
-    return with_task(Listing("t.csv", layout, entries), heading, task)
+    return with_task(Listing("t.csv", "table", entries, labels_from=labels_from), heading, task)
 
 
 def labels_of(listing):
@@ -88,9 +88,9 @@ def test_labels_that_could_mean_several_stay_classes(labels, heading, check, opt
         (["Chuckle, chortle", "Inside, small room", "Inside, public space", "Speech"], {}),
         ([str(n) for n in range(50)], {}),
         (["1", "2"], {}),
-        (["0", "1", "2"], {"layout": "list"}),
+        (["0", "1", "2"], {"labels_from": "program"}),
         (["3", "7", "19"], {"heading": "class_id"}),
-        (["19", "26", "27"], {"layout": "class folders"}),
+        (["19", "26", "27"], {"labels_from": "folders"}),
         (["rock", "pop", "pop rock"], {}),
         (["R&B", "rock &amp; roll", "roll", "pop/rock", "[noise]", "1,000 Hz tone", "v1.5"], {}),
     ],
@@ -147,7 +147,8 @@ def test_an_annotated_recording_has_its_events_classes():
         Entry(f"a#t={n},9", Path("a"), x, start=n, end=9) for n, x in enumerate(["y", "x, z"])
     ]
     others = [Entry("b", Path("b"), "none"), Entry("c", Path("c"))]
-    found = with_task(Listing("t", "Raven", events, task="detect", eventless=others), None, "tag")
+    listing = Listing("t", "Raven", events, eventless=others, labels_from="annotations")
+    found = with_task(listing, None, "tag")
     assert found.entries == [Entry("a", Path("a"), "x, z;y"), *others]
     assert found.warnings == []
 

@@ -95,7 +95,7 @@ def _listing(source: Path, names: dict[Path, str], annotated: dict[Path, list[Ma
     twice = (one.clip_id for one, other in pairwise(entries) if one.clip_id == other.clip_id)
     clash = next((f"In {source}, {span} has two labels." for span in twice), "")
     listing = Listing(str(source), LAYOUT, entries, task=TASK, warnings=[*warnings])
-    return replace(listing, eventless=eventless, relabelled=clash)
+    return replace(listing, eventless=eventless, relabelled=clash, labels_from="annotations")
 
 
 def _is_point(marked: Marked) -> bool:

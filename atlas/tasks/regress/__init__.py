@@ -46,8 +46,9 @@ class Regress(Valued):
             return Claim(True, checks.task_chosen(self.name, "The labels are measurements"))
         found = checks.measurements_as_classes(labels)
         found = found or checks.column_of_measurements(heading, labels)
-        if not found and listing.layout != "class folders":  # as of speakers, by their numbers
-            found = checks.whole_numbers_as_classes(heading, labels, listing.layout != "list")
+        if not found and listing.labels_from != "folders":  # as of speakers, by their numbers
+            typed = listing.labels_from != "program"
+            found = checks.whole_numbers_as_classes(heading, labels, typed)
         return Claim(False, found)
 
     def adopt(self, listing: Listing) -> Listing:

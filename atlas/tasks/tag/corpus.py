@@ -21,7 +21,8 @@ AGREED = ("group", "split", "fold")  # by the rows of one clip
 def tagged_clips(listing: Listing) -> tuple[list[Entry], list[Caveat]]:
     """A clip that has several rows gets the tags of them all."""
     entries, labels = listing.entries, {entry.label for entry in listing.entries}
-    if listing.task == "detect":  # each row is an event, whose class is one name
+    of_events = listing.labels_from == "annotations"  # whose class is one name
+    if of_events:
         entries = [*map(_whole_recording, entries), *listing.eventless]
         found = {label: [label] for label in (labels | {NO_CLASS}) - {""}}
     else:
@@ -33,7 +34,7 @@ def tagged_clips(listing: Listing) -> tuple[list[Entry], list[Caveat]]:
     for name, own in rows.items():
         said = {tag for entry in own if entry.label for tag in found[entry.label]}
         tags = {tag for tag in said if tag.casefold() != NO_CLASS}
-        if tags and tags != said and listing.task != "detect":
+        if tags and tags != said and not of_events:
             raise InputError(
                 f"{listing.source}: {name} has the tag '{min(tags)}' beside '{NO_CLASS}', which "
                 "says that a clip has no tag. Remove one of them."
@@ -42,7 +43,7 @@ def tagged_clips(listing: Listing) -> tuple[list[Entry], list[Caveat]]:
         clips.append(replace(own[0], label=label, **_agreed(listing.source, own)))
         every += tags
     loose = {t for label, own in found.items() if label[0] not in "[({" for t in own if "," in t}
-    kept = commas_kept_in_tags(sorted(loose) if listing.task != "detect" else [])
+    kept = commas_kept_in_tags([] if of_events else sorted(loose))
     return clips, [*labels_typed_twice(every), *placeholder_labels(every), *kept]
 
 
