@@ -19,10 +19,21 @@ from atlas.errors import InputError, RunError, tells_of_full_disk
 FORMAT_VERSION = 1
 LIBRARIES = ("audio-atlas", "av", "soxr", "numpy", "torch", "transformers", "scikit-learn", "zarr")
 
+LFS_POINTER = b"version https://git-lfs"
+
 StrPath = str | Path
 Files = Sequence[StrPath]
 Json = dict[str, Any]
 _DRAFTS: set[Path] = set()  # of this process, and not published
+
+
+def refuse_lfs_pointer(path: StrPath, head: bytes, expected: str) -> None:
+    """head: the file's first bytes, at least as many as LFS_POINTER has."""
+    if head.startswith(LFS_POINTER):
+        raise InputError(
+            f"{path} is a Git LFS pointer, not {expected}. Install git-lfs, then run "
+            "'git lfs install && git lfs pull' in that repository."
+        )
 
 
 @contextmanager

@@ -1,6 +1,4 @@
-"""The record's JSON Schema. `python -m atlas.schema` prints docs/record.schema.json."""
-
-import json
+"""The record's JSON Schema. `python -m atlas.manual` writes it to docs/record.schema.json."""
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
@@ -17,7 +15,3 @@ def record_schema() -> Json:
     ]
     about = {"$schema": GenerateJsonSchema.schema_dialect, "title": "An audio-atlas record"}
     return about | {"oneOf": by_task} | definitions
-
-
-if __name__ == "__main__":
-    print(json.dumps(record_schema(), indent=1))

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from atlas.analyses.intervals import Z
 from atlas.analyses.similarity import correlation
 
 R3_MOST, R1_LEAST = -0.25, 0.4  # of the correlations with isotropy, and with participation
 FEWEST_POINTS = 5  # that smoothness can leave of a profile
-Z = NormalDist().inv_cdf(0.975)
 CORRELATIONS = "r_participation", "r_isotropy", "r_participation_within", "r_isotropy_within"
 
 Ends = tuple[float, float] | tuple[None, None]

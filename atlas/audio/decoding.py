@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from atlas.audio import headers
 from atlas.errors import InputError
+from atlas.files import LFS_POINTER, refuse_lfs_pointer
 from atlas.limits import MAX_SECONDS
 
 BLOCK_SAMPLES = 1 << 16
-LFS_POINTER = b"version https://git-lfs"
 TOO_LONG = f"longer than {MAX_SECONDS // 3600} hours; cut it, or set max_seconds"
 GUESSED_LENGTH = ("mp3", "aac")  # FFmpeg may estimate their length from the first bit rate
 # The formats whose length FFmpeg reads from the file, by the first of their names.
@@ -70,11 +70,7 @@ def decode(path: Path, met: Decoding, whole: bool) -> Iterator[Channels]:
         head = file.read(len(LFS_POINTER))
         if not head:
             raise UnreadableClip(path, "empty file")
-        if head == LFS_POINTER:
-            raise InputError(
-                f"{path} is a Git LFS pointer, not audio. Install git-lfs, then run "
-                "'git lfs install && git lfs pull' in that repository."
-            )
+        refuse_lfs_pointer(path, head, "audio")
         with mmap(file.fileno(), 0, MAP_PRIVATE, PROT_READ) as data:
             size, parts = len(data), headers.parts(data, path.suffix.lower() == ".flac")
             cut_short, unlisted = headers.is_cut_short(data), headers.unlisted_bytes(data)

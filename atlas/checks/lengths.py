@@ -16,6 +16,10 @@ def usual_lengths(seconds: Sequence[float]) -> list[float]:
     return np.percentile(seconds, [TAILS, 100 - TAILS], method="nearest").tolist()
 
 
+def lengths_in_words(low: float, high: float) -> str:
+    return f"{low:.3g} s" if f"{low:.3g}" == f"{high:.3g}" else f"{low:.3g} to {high:.3g} s"
+
+
 @check("grave")
 def unseen_lengths(
     clips: Sequence[tuple[str, float]], fitted: Sequence[float], any_shorter: bool = False
@@ -25,7 +29,7 @@ def unseen_lengths(
     clips: each one's name and seconds. any_shorter: whether no clip can be too short.
     """
     low, high = fitted
-    usual = f"{low:.3g} s" if f"{low:.3g}" == f"{high:.3g}" else f"{low:.3g} to {high:.3g} s"
+    usual = lengths_in_words(low, high)
     longer = [clip for clip in clips if clip[1] > high * SLACK]
     shorter = [clip for clip in clips if clip[1] < low / SLACK and not any_shorter]
     for found, side, advice in (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from atlas.checks import check, counted
-from atlas.checks.lengths import SLACK
+from atlas.checks.lengths import SLACK, lengths_in_words
 from atlas.errors import examples
 
 
@@ -42,7 +42,7 @@ def window_unlike_train(seconds: float, fitted: Sequence[float]) -> Iterator[str
     """`--window` is much longer or shorter than train's clips."""
     low, high = fitted
     if not low / SLACK <= seconds <= high * SLACK:
-        usual = f"{low:.3g} s" if f"{low:.3g}" == f"{high:.3g}" else f"{low:.3g} to {high:.3g} s"
+        usual = lengths_in_words(low, high)
         yield (
             f"The window is {seconds:g} s long, and the model was fitted on clips of {usual}. A "
             "vector depends on its clip's length, so events can be wrong, however sure they "

@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from atlas.errors import InputError, examples
-from atlas.files import file_states, fingerprint, publish
+from atlas.files import LFS_POINTER, file_states, fingerprint, publish, refuse_lfs_pointer
 
 ROWS_AT_ONCE = 8
-LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True)
@@ -75,11 +74,7 @@ def opened(file: Path) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
     with file.open("rb") as binary:
-        if binary.read(len(LFS_POINTER)) == LFS_POINTER:
-            raise InputError(
-                f"{file} is a Git LFS pointer, not a Parquet file. Install git-lfs, then run "
-                "'git lfs install && git lfs pull' in that repository."
-            )
+        refuse_lfs_pointer(file, binary.read(len(LFS_POINTER)), "a Parquet file")
         try:
             yield pq.ParquetFile(binary, buffer_size=2**20, pre_buffer=False)
         except InputError:

@@ -8,10 +8,6 @@ from atlas.analyses.scores import accuracy, error_rate, macro_f1, r2, score_laye
 from tests.analyses.simulated import CORPORA, WORLDS, Transcripts, coverage, f1
 
 
-def guesses(truth, accuracies, rng):
-    return np.array([np.where(rng.random(len(truth)) < a, truth, truth + 1) for a in accuracies])
-
-
 def right_on(hits, clips, units=None):
     """Score a layer for each count of right answers."""
     wrong = (np.arange(clips) >= np.array(hits)[:, None]).astype(int)

@@ -144,7 +144,7 @@ def test_the_same_command_gives_the_same_results(old, tmp_path):
 def test_an_old_record_fits_the_published_schema(old):
     (record,) = (json.loads(file.read_bytes()) for file in old.home.glob("results/records/*/*"))
     schema = json.loads((REPOSITORY / "docs/record.schema.json").read_bytes())
-    assert schema == record_schema(), "Run: python -m atlas.schema > docs/record.schema.json"
+    assert schema == record_schema(), "Run: python -m atlas.manual"
     validate(record, schema)
     lacking = {key: value for key, value in record.items() if key != "gain"}
     other_task = {"classify": "transcribe", "transcribe": "sing"}[record["task"]]
