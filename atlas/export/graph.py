@@ -1,7 +1,7 @@
 """model.onnx: one graph from the waveform to the vector and the head's answers.
 
-It is recorded by torch's tracer, which takes a tenth of the time of `torch.export`. A trace can
-be right at its own length alone, so no graph is kept before it has been compared at others.
+It is recorded by torch's tracer, which follows a forward pass that is paused at a block. A trace
+can be right at its own length alone, so no graph is kept before it has been compared at others.
 """
 
 import json
@@ -187,6 +187,7 @@ def _trace(whole: Whole, wave: Wave, names: list[str], folder: Path) -> onnx.Mod
     axes = {"cropped": {1: "kept"}} | (
         {names[1]: {1: "frames"}} if whole.of_frames and whole.head else {}
     )
+    whole.register_forward_pre_hook(_hide_failed_graph)
     with TemporaryDirectory(dir=folder) as scratch:
         with torch.no_grad(), quiet(), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of sizes that may be fixed, which the trials decide
@@ -201,6 +202,12 @@ def _trace(whole: Whole, wave: Wave, names: list[str], folder: Path) -> onnx.Mod
                 dynamo=False,
             )
         return onnx.load(file)
+
+
+def _hide_failed_graph(*_: object) -> None:
+    """torch 2.14 turns its log on as an export begins, and would print all of a failed graph."""
+    with suppress(AttributeError):
+        torch._C._jit_set_onnx_log_enabled(False)
 
 
 def _gate(model: onnx.ModelProto, rate: int, window: int, crop: int) -> None:

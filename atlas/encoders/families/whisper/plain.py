@@ -41,8 +41,8 @@ class PlainWhisper(ForwardEncoder):
         if self.padded:
             return self.model(**inputs)
         model, gelu = self.model, nn.functional.gelu
-        x = gelu(model.conv2(gelu(model.conv1(inputs["input_features"])))).mT
-        x = x + model.embed_positions.weight[: x.shape[1]]
+        x = gelu(model.conv2(gelu(model.conv1(inputs["input_features"]))))
+        x = x.transpose(1, 2) + model.embed_positions.weight[: x.shape[2]]  # ONNX lacks `mT`
         for block in model.layers:
             x = block(x, None)
         return x
