@@ -179,7 +179,7 @@ class LayerSelector(
         self._loaded: Predictor | None = None
         self._numbers, self._batch_seconds = numbers, config.extraction.batch_seconds
         for warning in self.record_["warnings"]:
-            warnings.warn(reworded(warning, "python"), stacklevel=2)
+            warnings.warn(reworded(warning, "python"), stacklevel=3)  # past the decorator
         return self
 
     @advising("python")

@@ -175,7 +175,7 @@ def compare(tower: Any, encoder: GenericEncoder, wave: Any, layers: list[torch.T
 def export(checkpoint: Any, folder: Path, wave: Any, rate: int, expected: torch.Tensor) -> bool:
     """Cut at layer 1, run the model card's code, and return whether blocks were left out."""
     (cut := folder / "cut").mkdir()
-    (model,) = cut_checkpoint(folder, checkpoint.family, [1], cut)
+    model, _ = cut_checkpoint(folder, checkpoint.family, 1, [1], cut)
     settings = ExportSettings.model_construct(max_seconds=None)
     made: dict[str, Any] = {"model": model, "layer": 1, "checkpoint": checkpoint}
     manifest, names = Manifest.model_construct(settings=settings, **made), dict[str, Any]()

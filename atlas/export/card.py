@@ -197,7 +197,12 @@ def _cut(export: Manifest) -> Iterator[str]:
     model, layer = export.model, export.layer
     yield f"A `{model.class_name}` of {model.weights:,} weights, in float32."
     yield f"Layer {layer} is its `{model.read}`, and a vector is the mean of that."
-    if export.depth > layer:
+    if export.inner:
+        yield (
+            f"The folder `{CHECKPOINT}` has a second cut, at layer {export.depth}, since the tuned "
+            "head reads that. `embed` and the code above run that one."
+        )
+    elif export.depth > layer:
         yield f"The blocks up to layer {export.depth} stay, since the tuned head reads that."
     elif model.spare_block:
         yield (

@@ -9,27 +9,33 @@ from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors.torch import save_file
 
-from atlas.encoders.cuts import CutModel, CutPlan
+from atlas.encoders.cuts import LAST_STATE, CutModel, CutPlan
 from atlas.encoders.families import family_named
 from atlas.errors import InputError
+from atlas.export.manifest import CHECKPOINT
 
 NOT_SHIPPED = ("_name_or_path", "custom_pipelines", "transformers_weights")  # of a config
 MISFITS = (KeyError, IndexError, ValueError, StrictDataclassError)  # of a config with fewer blocks
 
 
 def cut_checkpoint(
-    source: Path, family: str, layers: Sequence[int], folder: Path
-) -> list[CutModel]:
-    """Save a cut at the last of `layers` in `folder`, and return how it gives each of them."""
-    plan = family_named(family).plan_cut(source, layers[-1])
-    model = _cut(plan, source, layers[-1], folder)
-    return [*(model.model_copy(update=plan.below(layer)) for layer in layers[:-1]), model]
+    source: Path, family: str, layer: int, layers: Sequence[int], folder: Path
+) -> tuple[CutModel, list[CutModel]]:
+    """Save a cut that gives `layer`, and all `layers` of the head. Return how it gives each."""
+    planned, last, own = partial(family_named(family).plan_cut, source), layers[-1], None
+    if last > layer and (plan := planned(layer)).read == LAST_STATE:  # see `Manifest.inner`
+        own = _cut(plan, source, layer, folder)
+        (folder := folder / CHECKPOINT).mkdir()
+    model = _cut(plan := planned(last), source, last, folder)
+    models = [*(model.model_copy(update=plan.below(n)) for n in layers[:-1]), model]
+    return own or models[layers.index(layer)], models
 
 
 def _cut(plan: CutPlan, source: Path, layer: int, folder: Path) -> CutModel:

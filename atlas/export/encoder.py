@@ -180,7 +180,7 @@ def predictor_of(
         task.head_type().answering(folder, export) if task.has_head(export) else None,
         pick_device(device),
         precision,
-        folder / CHECKPOINT if checkpoint.adapter else folder,
+        folder / CHECKPOINT if export.inner else folder,
         fitted_seconds=export.fitted_seconds,
         earlier=export.agreement,
         readout=export.tuned.readout if export.tuned else None,

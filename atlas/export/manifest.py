@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, PlainSerializer, SerializeAsAny
 from atlas.analyses.readout import Readout, Statistic
 from atlas.encoders.agreement import Agreement
 from atlas.encoders.checkpoints import Checkpoint
-from atlas.encoders.cuts import CutModel
+from atlas.encoders.cuts import LAST_STATE, CutModel
 from atlas.errors import InputError, examples
 from atlas.files import Json, fingerprint, read_json, sha256_file, stamp, write_json
 from atlas.record import Sample
@@ -18,7 +18,7 @@ from atlas.results import Interval, Model, Result, Settings
 from atlas.tasks import task_of
 
 MANIFEST, CARD = "export.json", "README.md"
-# With a user's adapter: the copy of its file, and the folder of the checkpoint that it loads.
+# The copy of a user's adapter's file, and the folder that `Manifest.inner` tells of.
 ADAPTER, CHECKPOINT = "adapter.py", "checkpoint"
 PLAIN, TUNED = "probe", "tuned"  # the stems of a head's two files, .safetensors and .json
 GRAPH, GRAPH_DATA = "model.onnx", "model.onnx.data"
@@ -132,6 +132,16 @@ class Manifest(Result):
         return self.tuned.layers[-1] if self.tuned else self.layer
 
     @property
+    def inner(self) -> bool:
+        """Return whether the encoder that runs is in CHECKPOINT: an adapter's, or a second cut.
+
+        Code that reads the layer as `last_hidden_state` would get another from a deeper cut, with
+        no error. So the top folder then keeps the cut at `layer`.
+        """
+        second = self.depth > self.layer and self.model.read == LAST_STATE
+        return second or bool(self.checkpoint.adapter)
+
+    @property
     def head_c(self) -> float:
         """Return the C of the head that gives the answers."""
         return (self.tuned and self.tuned.c) or self.settings.c
@@ -166,12 +176,11 @@ def read_manifest(folder: Path) -> tuple[Manifest, list[str]]:
         if name != CARD:
             raise _damaged(folder, cause)
         warnings.append(f"{folder}: {cause}. That changes no result.")
-    adapted = manifest.checkpoint.adapter
     for name in set(_contents(folder)).difference(manifest.files):
         if (
             name in OVERRIDES
             or (manifest.checkpoint.own_code and name.endswith(".py"))
-            or (adapted and name.startswith(f"{CHECKPOINT}/") and "/." not in name)
+            or (manifest.inner and name.startswith(f"{CHECKPOINT}/") and "/." not in name)
         ):
             raise _damaged(folder, f"{name} was added, and would change how it loads")
     return manifest, warnings

@@ -8,7 +8,7 @@ from textwrap import indent
 from atlas.encoders.cuts import CutModel
 from atlas.encoders.families import family_named
 from atlas.encoders.family import Family
-from atlas.export.manifest import Manifest
+from atlas.export.manifest import CHECKPOINT, Manifest
 from atlas.limits import MIN_SECONDS
 from atlas.tasks.head import CardLines, Head
 
@@ -21,7 +21,7 @@ import torch
 FOLDER = "."  # where this card is
 RATE, WINDOW = {rate}, {window}
 {consent}extractor = AutoFeatureExtractor.from_pretrained(FOLDER{trust})
-model = {model_class}.from_pretrained(FOLDER, dtype=torch.float32{trust}).eval()
+model = {model_class}.from_pretrained({weights}, dtype=torch.float32{trust}).eval()
 
 
 @torch.inference_mode()
@@ -94,6 +94,8 @@ def heard_frames(export: Manifest) -> str:
 def recipe(family: Family, export: Manifest, head: CardLines | None) -> str:
     """Return code for `embed(wave, rate)`, and for the head's function."""
     model, max_seconds = export.model, export.settings.max_seconds
+    if tuned := export.tuned:
+        model = tuned.models[tuned.layers.index(export.layer)]
     rate, crop = model.sample_rate, ""
     if max_seconds:
         crop = f"[:{round(max_seconds * rate)}]  # the first {max_seconds:g} s"
@@ -109,6 +111,7 @@ def recipe(family: Family, export: Manifest, head: CardLines | None) -> str:
     code = SETUP.format(
         imports=imports,
         model_class=name,
+        weights=f'f"{{FOLDER}}/{CHECKPOINT}"' if export.inner else "FOLDER",
         consent=CONSENT if own else "",
         trust=", trust_remote_code=TRUSTED" if own else "",
         rate=rate,
@@ -119,7 +122,7 @@ def recipe(family: Family, export: Manifest, head: CardLines | None) -> str:
     )
     if not head:
         return code
-    if tuned := export.tuned:
+    if tuned:
         for layer, cut in zip(tuned.layers, tuned.models, strict=True):
             code += OTHER_LAYER.format(layer=layer, body=body(cut, layer)) * (layer != export.layer)
         names = ("frames_of" if n == export.layer else f"layer_{n}" for n in tuned.layers)

@@ -139,7 +139,7 @@ def write_export(contents: Contents, folder: Path, onnx: bool = False) -> Json:
             adapter, model = ship_adapted(checkpoint, files, layers[-1], draft)
             models = [model] * len(layers)
         else:
-            models = cut_checkpoint(files[0].parent, checkpoint.family, layers, draft)
+            model, models = cut_checkpoint(files[0].parent, checkpoint.family, layer, layers, draft)
         shipped: Json = vars(checkpoint) | {"source": shown, "local": local, "adapter": adapter}
         export = Manifest(
             kind=KIND,
@@ -160,7 +160,7 @@ def write_export(contents: Contents, folder: Path, onnx: bool = False) -> Json:
             train_clips=record.splits["train"].labelled,
             scores=contents.scores,
             warnings=contents.warnings,
-            model=models[layers.index(layer)],
+            model=model,
         )
         if record.sample:
             export = export.replace(sample=record.sample)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import chdir
 from dataclasses import replace
 
 import numpy as np
@@ -142,6 +143,17 @@ def test_the_graph_has_the_tuned_head_and_the_pipeline_the_plain_one(contents, t
     assert_allclose(piped(cut, WAVE, NAMES), plain.predict_proba([vector])[0], atol=1e-4)
     assert "gives the plain probe's probabilities" in (cut / "README.md").read_text()
 
+    # An earlier card reads `last_hidden_state`, which a cut at the tuned head's layer would move.
+    write_export(replace(contents, head=plain), tmp_path / "plain")
+    earlier = {}
+    with chdir(cut):
+        exec(card_code(tmp_path / "plain")[0], earlier)
+    for card in (earlier, run_card(cut)):
+        assert_allclose(card["embed"](WAVE, RATE), vector, atol=1e-4)
+    assert_allclose(head.predict_proba([card["read"](WAVE, RATE)])[0], odds, atol=1e-4)
+    assert "tuned" not in write_export(contents, cut)
+    assert not (cut / "checkpoint").exists()
+
 
 def test_tags_and_numbers(contents, tmp_path):
     tagger = Tagger(NAMES, *arrays(3), threshold=np.array([0.01, 0.99, 0.02]))
@@ -178,7 +190,10 @@ def test_heads_of_frames_answer_for_each_frame_that_holds_audio(tiny_whisper, ta
 
 def test_without_a_head_and_with_weights_too_large_for_one_file(contents, tmp_path, monkeypatch):
     monkeypatch.setattr("atlas.export.graph.MOST_BYTES", 1000)
-    made = write_export(with_task(contents, "classify", None), tmp_path / "cut", True)
+    splits = contents.record.splits
+    splits = splits | {"train": splits["train"].replace(labelled=0)}
+    unlabelled = replace(contents, record=contents.record.replace(splits=splits))
+    made = write_export(with_task(unlabelled, "classify", None), tmp_path / "cut", True)
     assert {"model.onnx", "model.onnx.data"} <= made["files"].keys()
     cut = (tmp_path / "cut").rename(tmp_path / "moved")
     assert len({file.stat().st_mode for file in cut.iterdir()}) == 1
@@ -201,13 +216,14 @@ def test_after_a_mixed_run_embed_agrees_with_the_graph_unless_asked(contents, tm
         assert f"up to {apart:g} in the vector" in (cut / "README.md").read_text()
 
 
-def test_an_adapter_needs_torch_operations_that_hold_at_every_length(table, tmp_path):
+def test_an_adapter_needs_torch_operations_that_hold_at_every_length(table, tmp_path, capfd):
     np.save(
         (folder := tmp_path / "toy").mkdir() or folder / "weights", np.eye(80, dtype="f4")[None]
     )
     ways = {
         "Fixed": "wave[: len(wave) // HOP * HOP].view(-1, HOP).abs()",
         "Right": "wave[: wave.shape[0] // HOP * HOP].view(-1, HOP).abs()",
+        "Unknown": "wave[: wave.shape[0] // HOP * HOP].view(-1, HOP).abs().mT.mT",
     }
     method = "class {}(Toy):\n    def prepare_tensor(self, wave):\n        return {}\n"
     code = "".join(method.format(*way) for way in ways.items())
@@ -225,6 +241,9 @@ def test_an_adapter_needs_torch_operations_that_hold_at_every_length(table, tmp_
         export("Toy")
     with pytest.raises(InputError, match="cannot become an ONNX graph"):
         export("Fixed")
+    with pytest.raises(InputError, match="aten::mT"):
+        export("Unknown")
+    assert capfd.readouterr().out == ""
     assert json.loads((tmp_path / "cut/export.json").read_bytes()) == first
 
 
