@@ -9,8 +9,10 @@ from pydantic import create_model
 
 from atlas.checks import CHECKS
 from atlas.config import Config, read_config
+from atlas.corpora.clips import COLUMNS
 from atlas.encoders.presets import PRESETS
 from atlas.manual import check_rows, generated
+from atlas.report.glossary import BASICS, TERMS
 from benchmarks.tasks import write_tables
 
 ROOT = Path(__file__).parents[1]
@@ -92,6 +94,23 @@ def test_the_reproduction_has_valid_configs_for_its_commands(name):
     file = f"config/reproduction{name}.yaml"
     assert f"--configfile {file}" in (ROOT / "docs/paper.md").read_text()
     assert read_config(ROOT / file)["datasets"][0]["metric"] == "macro_f1"
+
+
+def test_the_guide_to_a_cluster_names_every_rule_that_asks_for_a_gpu():
+    text = "".join(file.read_text() for file in ROOT.glob("rules/*.smk"))
+    rules = re.findall(r"^rule (\w+):\n((?: .*\n)+)", text, re.MULTILINE)
+    named = yaml.safe_load(blocks("docs/cluster.md", "yaml")[0])["set-resources"]
+    assert set(named) == {name for name, body in rules if "gpu=" in body}
+
+
+def test_the_formats_name_the_columns_of_a_clip_list_in_order():
+    text = (ROOT / "docs/formats.md").read_text().partition("Its columns are")[2].partition(".")[0]
+    assert re.findall(r"`(\w+)`", text) == COLUMNS
+
+
+def test_no_term_is_defined_twice():
+    names = [term.name.casefold() for term in (*BASICS, *TERMS)]
+    assert len(names) == len(set(names))
 
 
 def test_the_example_config_is_valid(tmp_path):

@@ -182,6 +182,7 @@ BASICS = [
         "A number format with half the bits of float32, which is faster on some hardware.",
     ),
     Term("block", "One of the repeated steps of an encoder, such as a transformer layer."),
+    Term("bootstrap", "Scoring many random redraws of the test clips, to see how a score varies."),
     Term(
         "cache", "The folder that keeps vectors, so that a clip goes through an encoder only once."
     ),
@@ -197,6 +198,7 @@ BASICS = [
         "corpus",
         "Your audio with its labels. A dataset is a corpus under a name, with its settings.",
     ),
+    Term("cost", "The share of an encoder's operations that it takes to reach a layer."),
     Term("crop", "The first seconds of a clip, where only those are read."),
     Term(
         "CTC",
@@ -214,6 +216,7 @@ BASICS = [
     Term(
         "feature", "One learned direction of an SAE. It fires where its activation is above zero."
     ),
+    Term("finding", "One of an audit's conclusions, in words."),
     Term("fold", "One of several parts of a corpus that are held out in turn."),
     Term("frame", "A layer's output for one moment of audio, usually every 20 ms."),
     Term("gain", "A layer's advantage over the final layer, on the same test clips."),
@@ -230,24 +233,59 @@ BASICS = [
         "last block's output.",
     ),
     Term("layout", "The way in which a published corpus arranges its files."),
+    Term(
+        "log-mel spectrogram", "The logarithm of a sound's power, by time and by band of frequency."
+    ),
+    Term(
+        "margin",
+        "How far a probe's score for a clip's class lies above that for the nearest rival.",
+    ),
     Term("model card", "An export's README, with its scores, its warnings and code that runs it."),
+    Term(
+        "near-copy",
+        "The same recording after lossy coding, resampling, a change of gain or a little trimming.",
+    ),
+    Term(
+        "padded",
+        "Whisper's default, in which each clip is filled with silence to 30 s. Trimmed runs only "
+        "the frames that hold audio.",
+    ),
+    Term(
+        "piece", "Up to 30 s of an annotated recording. Detection splits pieces in place of clips."
+    ),
+    Term(
+        "precision",
+        "The share of the answers of a class that are right. As a setting, it is the number "
+        "format that an encoder runs in.",
+    ),
     Term("preset", "A short name for a checkpoint, such as whisper-tiny."),
     Term("profile", "A folder of Snakemake settings that says where jobs run."),
     Term("protocol", "The rule for which clips choose a layer, and which score it."),
+    Term("recall", "The share of a class's clips or events that are found."),
     Term(
         "record",
         "The JSON file that says which layer to read, what that gains, and how sure it is.",
     ),
     Term("retention", "How well a layer's vectors predict a family of classical descriptors."),
+    Term("ridge", "Least squares with a penalty on large weights."),
+    Term(
+        "role",
+        "What a table's column is read as, such as label or group. The role of a layer is a word "
+        "that stands for its number, such as selected.",
+    ),
     Term("rule", "One kind of job in the workflow, which Snakemake plans and runs."),
+    Term("seed", "A number that fixes the random draws, so that a run can be repeated."),
     Term("shard", "A share of a large extraction, which one job does."),
+    Term("SLURM", "The scheduler that shares a cluster's machines among jobs."),
     Term("span", "The part of a file from a start to an end, in seconds."),
     Term(
         "split",
         "One of three parts of a corpus. Train fits the heads, validation compares the layers, "
         "and test gives the score that is reported.",
     ),
+    Term("standardised", "Shifted and scaled to a mean of 0 and a deviation of 1 on train."),
     Term("store", "A folder of arrays in the zarr format, such as every clip's vectors."),
+    Term("tag", "One of several classes that a clip can have at once."),
     Term("task", "What a layer is chosen for: classify, tag, regress, detect or transcribe."),
     Term("vector", "The mean of a clip's frames at one layer. Its length is the layer's width."),
     Term("WER", "Word error rate: edits per word of the reference."),
