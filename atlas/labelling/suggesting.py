@@ -167,10 +167,11 @@ def _pick(run: Run, sheet: Sheet, count: int, test_fraction: float) -> dict[int,
     known = classes[train] if cell.labels.values is None else classes[train].clip(max=0)
     wanted = np.isin(train, free), count - tested
     picked = train[pick_clips(vectors[train], known, *wanted, how.c, how.seed)]
-    picks = dict.fromkeys(picked.tolist(), UNSURE if can_doubt(known) else SPREAD)
-    picks |= dict.fromkeys([*test.tolist(), *validation.tolist()][: count - len(picks)], RANDOM)
-    # Mixed, so that a round which is left halfway has labelled some of each kind.
-    return {row: picks[row] for row in order.tolist() if row in picks}
+    drawn = np.r_[test, validation][: count - len(picked)]
+    kinds = {UNSURE if can_doubt(known) else SPREAD: picked.tolist(), RANDOM: drawn.tolist()}
+    # Mixed evenly, so that a round which is left halfway has the best picks, and its test share.
+    placed = [(n / len(own), row, kind) for kind, own in kinds.items() for n, row in enumerate(own)]
+    return {row: kind for _, row, kind in sorted(placed, key=lambda one: one[0])}
 
 
 def _sounds(vectors: NDArray) -> NDArray[np.intp]:

@@ -21,8 +21,8 @@ def test_two_rounds_keep_the_labels_the_split_and_the_settings(loop, pile, downl
     rows = loop.suggest(15)
     assert rows == loop.suggest(15)
     assert [row["suggested"] for row in rows] == [*map(str, range(1, 16)), *[""] * 31]
-    kinds = sorted((row["picked"], row["split"]) for row in rows[:15])
-    assert kinds == [("random", "test")] * 3 + [("spread", "train")] * 12
+    kinds = [(row["picked"], row["split"]) for row in rows[:15]]
+    assert kinds == [("spread", "train"), ("random", "test"), *[("spread", "train")] * 3] * 3
 
     first = answered(rows)
     record = loop.select(write(downloads / "pile (1).csv", first, delimiter=";"))
