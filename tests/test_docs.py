@@ -17,7 +17,7 @@ from benchmarks.tasks import write_tables
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-STAND_INS = {"AUDIO": "demo/synthetic", "NEW_AUDIO": "new-clips", "ENCODER": "whisper-small"}
+STAND_INS = {"AUDIO": "demo/synthetic-voices", "NEW_AUDIO": "new-clips", "ENCODER": "whisper-small"}
 
 
 def blocks(page, language):
@@ -121,7 +121,7 @@ def test_the_example_config_is_valid(tmp_path):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_estimator_examples_run(demo_audio, tiny_wav2vec2, tiny_whisper, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(demo_audio, "demo/synthetic")
+    shutil.copytree(demo_audio, "demo/synthetic-voices")
     shutil.copy(demo_audio / "rising/00.wav", "clip.wav")
     monkeypatch.setitem(PRESETS, "wav2vec2-base-960h", str(tiny_wav2vec2))
     monkeypatch.setitem(PRESETS, "whisper-tiny", str(tiny_whisper))

@@ -34,7 +34,7 @@ def home(tmp_path_factory, demo_audio, tiny_wav2vec2, tiny_whisper):
         shutil.copytree(model, cached / "snapshots" / COMMIT)
         (cached / "refs").mkdir()
         (cached / "refs/main").write_text(COMMIT)
-    shutil.copytree(demo_audio, home / "demo/synthetic")
+    shutil.copytree(demo_audio, home / "demo/synthetic-voices")
     shutil.copytree(demo_audio / "rising", home / "new-clips")
     shutil.copy(demo_audio / "rising/00.wav", home / "clip.wav")
     (home / "results").mkdir()
@@ -68,7 +68,7 @@ def test_the_readme_runs_and_then_the_code_that_reads_its_results(home, run, mon
     run(*shlex.split(offered), inside="results")
 
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(home / "hub"))
-    paths = sorted(home.glob("demo/synthetic/*/*.wav"))
+    paths = sorted(home.glob("demo/synthetic-voices/*/*.wav"))
     names = {"paths": paths, "labels": [p.parent.name for p in paths], "new_paths": paths[:3]}
     with chdir(home):
         exec(*blocks("README.md", "python"), names)
@@ -112,7 +112,7 @@ def test_the_guide_to_a_cluster_plans_its_jobs(run, demo_audio, tmp_path):
 
 def test_the_config_pages_file_plans_its_grid(home, run):
     write_corpora(home)
-    rows = [f"{path},{path.parent.name}" for path in home.glob("demo/synthetic/*/*.wav")]
+    rows = [f"{path},{path.parent.name}" for path in home.glob("demo/synthetic-voices/*/*.wav")]
     (home / "calls.csv").write_text("\n".join(["path,species", *rows]))
     config = yaml.safe_load(*blocks("docs/config.md", "yaml")) | {"output": "planned"}
     (home / "atlas.yaml").write_text(yaml.safe_dump(config))
