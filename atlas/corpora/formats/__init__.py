@@ -29,20 +29,13 @@ def is_delimited(file: Path) -> bool:
 
 
 def read_table(
-    file: Path,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-    quoted: bool = True,
-    known: Sequence[str] = (),
+    file: Path, required: Sequence[str], optional: Sequence[str] = (), quoted: bool = True
 ) -> tuple[list[str], Iterator[tuple[int, Row]]]:
-    """Return the lower-case header, and each row's number and stripped cells.
-
-    known: headings that help to find the header, and are not read.
-    """
-    names = [*required, *optional, *known]
+    """Return the lower-case header, and each row's number and stripped cells."""
+    names = [*required, *optional]
     table = open_table(file, Sought(names[:1], names, quoted))
     table.require(required)
-    return table.header, table.rows([*required, *optional])
+    return table.header, table.rows(names)
 
 
 def _reader(file: Path) -> Reader:
