@@ -100,7 +100,7 @@ def run_selectors(
         return Selection(picks, evidence, [])
 
     draws = [(s, draw_shots(classes, units, s, seed)) for s in sorted({*BUDGETS, shots})]
-    draws.append((len(labelled), labelled))
+    draws.append((0, labelled))
     *budgets, whole = try_budgets(
         train_layers, classes, geometry.geometry_score, draws, held_out_score
     )
@@ -116,15 +116,20 @@ def try_budgets(
     draws: Sequence[tuple[int, NDArray]],
     held_out_score: HeldOutScore | None = None,
 ) -> list[Budget]:
-    """Run the few-label selectors on each draw, which is a count of shots and its train rows."""
+    """Run the few-label selectors on each draw, which is a count of shots and its train rows.
+
+    A count of 0 asks for the evidence alone, which is much less work on a large corpus.
+    """
+    scored = {rows.tobytes() for shots, rows in draws if shots}
     distinct = {rows.tobytes(): rows for _, rows in draws}  # large budgets take every label
     judged: dict[bytes, list[tuple[float, float]]] = {key: [] for key in distinct}
 
     def judge(layer: int, vectors: NDArray) -> float:
         x, lack = _standardised(vectors)
         for key, rows in distinct.items():
-            fit = LinearFit(x[rows], classes[rows])
-            score = held_out_score(layer, rows) if held_out_score else fit.leave_one_out()
+            fit, score = LinearFit(x[rows], classes[rows]), 0.0
+            if key in scored:
+                score = held_out_score(layer, rows) if held_out_score else fit.leave_one_out()
             judged[key].append((score, fit.evidence()))
         return lack
 
