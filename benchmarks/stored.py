@@ -1,8 +1,8 @@
-"""Peak memory of the jobs that follow extraction: python -m benchmarks.stored
+"""Peak memory of the jobs of `select` that follow extraction: python -m benchmarks.stored
 
 The vectors are synthetic, and one layer is planted as the best. They are put in a cache, and each
 stage then runs as its rule runs it, in a new process. The figure is that process's peak resident
-set, as Linux reports it. A million clips take 6 GB of disk for each layer of width 768.
+set, as Linux reports it. A million clips take 6 GB of disk for each layer of width 768, in TMPDIR.
 """
 
 import argparse
@@ -17,16 +17,20 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-STAGES = ("extract", "geometry", "probes", "selection", "record")
+RESULTS = ("geometry", "probes", "selection", "record")
+STAGES = ("extract", *RESULTS, "figure", "page", "excerpts", "overview")
 CLASSES, AT_ONCE, IDENTITY = 10, 4096, {"weights": "planted"}
 METRICS = {"classify": "accuracy", "regress": "r2", "tag": "mean_ap"}
+EMPTY = ("scores", "answers", "analyses", "by_layer", "catalogues", "timelines")
+OF_THE_GRID = {"clips": "clips", "probes": "probes", "selections": "selection"}
+OF_THE_GRID |= {"records": "record", "costs": "cost", "corpora": "corpus"}
 
 
 def plant(folder: Path, count: int, layers: int, width: int, task: str) -> None:
     """The classes lie furthest apart at the layer before the last."""
     from atlas.stages.shared.sharding import Receipt
     from atlas.stores.cache import ClipCache
-    from tests.analyses.stages import MADE, make_clips, write_dataset
+    from tests.analyses.stages import MADE, make_clips, write_cost, write_dataset
 
     rng = np.random.default_rng(0)
     classes, splits = (
@@ -40,6 +44,7 @@ def plant(folder: Path, count: int, layers: int, width: int, task: str) -> None:
         )
     ]
     write_dataset(folder, clips, METRICS[task])
+    write_cost(folder, np.linspace(0.1, 1, layers).tolist())
     centres = rng.standard_normal((CLASSES, width), np.float32) / width**0.5
     scales, offset = np.logspace(-1, 1, width, dtype=np.float32), np.float32(3)
 
@@ -61,7 +66,7 @@ def run(stage: str, folder: Path, threads: int, folds: int) -> None:
     from atlas.stages.shared.calling import Job, run_stage
 
     config, job = Config(), Job("planted", Display(StringIO()), folder / "cache", threads=threads)
-    given = {name: folder / f"{name}.json" for name in ("corpus", *STAGES)} | {
+    given = {name: folder / f"{name}.json" for name in ("corpus", "cost", *RESULTS)} | {
         **vars(config.probe),
         **vars(config.selection),
         **vars(config.bootstrap),
@@ -75,7 +80,15 @@ def run(stage: str, folder: Path, threads: int, folds: int) -> None:
         "encoder": "planted",
         "dataset": "synthetic",
         "job": job,
+        "png": folder / "layers.png",
+        "out": folder / "report" / stage,
+        "first_page": folder / "report/index.html",
+        "settings": config.model_dump(exclude={"output", "cache", "encoders", "datasets"}),
+        "limits": config.report.model_dump(),
+        **{name: [] for name in EMPTY},
     }
+    if stage in ("excerpts", "overview"):  # they take a list, with a file for each cell
+        given |= {many: [given[one]] for many, one in OF_THE_GRID.items()}
     if result := run_stage(stage, given):
         result.write(given[stage])
 
@@ -106,17 +119,18 @@ def main() -> None:
         return plant(folder, int(step), options.layers, options.width, options.task)
     for count in options.clips:
         with TemporaryDirectory() as scratch:
-            measure("--step", count, scratch)
+            (folder := Path(scratch, "synthetic")).mkdir()
+            measure("--step", count, folder)
             print(f"{count:,} clips, {options.layers} layers of width {options.width}", flush=True)
             for stage in STAGES:
-                peak, seconds = measure("--step", stage, scratch)
+                peak, seconds = measure("--step", stage, folder)
                 ratio = peak / first.setdefault(stage, peak)
                 print(
                     f"  {'assembly' if stage == 'extract' else stage}: {peak:.2f} GB, "
                     f"{ratio:.2f} times the first, {seconds:.0f} processor seconds",
                     flush=True,
                 )
-            record = json.loads(Path(scratch, "record.json").read_bytes())
+            record = json.loads((folder / "record.json").read_bytes())
             scores = [round(layer["test_score"], 4) for layer in record["layers"]]
             print(
                 f"  planted layer {options.layers - 2}, chose {record['selected_layer']}: {scores}"
