@@ -12,7 +12,7 @@ rule geometry:
     benchmark:
         "timings/geometry/{encoder}/{dataset}.tsv"
     resources:
-        **needs(ANALYSIS),
+        **needs(replace(ANALYSIS, in_blocks=True)),
     script:
         "../workflow_scripts/stage.py"
 
@@ -37,7 +37,7 @@ rule probes:
         "timings/probes/{encoder}/{dataset}.tsv"
     threads: needs.cpu_threads
     resources:
-        **needs(replace(FITTING, each_thread=True)),
+        **needs(replace(FITTING, each_thread=True, in_blocks=True)),
     script:
         "../workflow_scripts/stage.py"
 
@@ -62,6 +62,6 @@ rule selection:
     benchmark:
         "timings/selection/{encoder}/{dataset}.tsv"
     resources:
-        **needs(ANALYSIS),
+        **needs(replace(ANALYSIS, in_blocks=True)),
     script:
         "../workflow_scripts/stage.py"

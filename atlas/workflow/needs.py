@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from atlas.analyses.large import LARGE
 from atlas.workflow.gpus import WHOLE, Host
 from atlas.workflow.plan import Plan
 from atlas.workflow.sizes import Shape, Size
@@ -28,6 +29,7 @@ class Need:
     layers: int = 0  # copies of one layer's vectors that it holds
     stores: int = 0  # copies of every layer's
     each_thread: bool = False  # whether every thread holds `layers` of its own
+    in_blocks: bool = False  # whether it holds one layer of a large corpus, and few of its columns
     multiplications: float = 0  # of every layer's vectors by a square matrix
     decodes: int = 0  # times that it decodes the corpus
     encodes: bool = False  # whether it runs the encoder, on all that it decodes
@@ -143,9 +145,12 @@ def _of(value: Value | Callable[[Wildcards], Value], wildcards: Wildcards) -> Va
 def _memory(need: Need, shape: Shape, size: Size, threads: int) -> float:
     layer = size.clips * shape.width * 4 / 1e6
     copies = need.layers * (threads if need.each_thread else 1) + need.stores * (shape.blocks + 1)
+    rows = size.clips * ROW_MB
+    if need.in_blocks and size.clips > LARGE:  # skipped clips can still make it a small one
+        copies, rows = max(copies * LARGE / size.clips, 1), rows / 2
     # As loaded, as converted, and a decoder that the file may hold too.
     weights = 3 * 4 * shape.parameters / 1e6 if need.encodes else 0
-    return need.mb + size.clips * ROW_MB + layer * copies + weights
+    return need.mb + rows + layer * copies + weights
 
 
 def _minutes(

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -79,6 +80,10 @@ def test_needs_grow_with_the_corpus_the_encoder_and_a_retry(plan):
         assert ask(plan, need, 100_000, attempt=2) == pytest.approx([2 * n for n in base], abs=1)
     one_layer = 10**6 * 768 * 4 / 1e6
     assert ask(plan, ANALYSIS, 10**6)[0] > 3 * one_layer
+    probes = replace(FITTING, each_thread=True, in_blocks=True)
+    asked = [ask(plan, probes, clips)[0] for clips in (10_000, 10_001, 10**6)]
+    assert asked[1] == pytest.approx(asked[0], rel=0.01)
+    assert 2 * one_layer < asked[2] < 8000
     assert ask(plan, ENCODING, 10**6, gpu=1)[1] < ask(plan, ENCODING, 10**6)[1]
 
 
