@@ -10,7 +10,6 @@ import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -118,15 +117,6 @@ LearningRate = Annotated[Rate, Field(description="The optimiser's learning rate.
 FirstSeed = Annotated[Seed, Field(description="Each of seeds is added to this.")]
 
 
-def _all_or_count(given: Any) -> int | None:
-    if str(given).lower() == "all":
-        return None
-    digits = re.sub(r"[,_](?=\d{3}\b)", "", str(given))
-    if not digits.isdecimal() or int(digits) < FEWEST_SAMPLED:
-        raise ValueError(f"'{given}' must be a whole number from {FEWEST_SAMPLED} up, or all")
-    return int(digits)
-
-
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
@@ -212,8 +202,9 @@ class DatasetConfig(Section):
         le=MAX_SECONDS,
         description="How much of each clip is read, by default all of it or a known layout's crop.",
     )
-    max_clips: Annotated[int | None, BeforeValidator(_all_or_count)] = Field(
+    max_clips: int | None = Field(
         default=None,
+        ge=FEWEST_SAMPLED,
         description="The size of a seeded sample that is read in place of the whole corpus.",
     )
 

@@ -25,6 +25,7 @@ from atlas.results import (
 
 ENOUGH_TO_COMPARE = 10  # validation clips
 WITHOUT_LABELS = ("prior", "geometry", "concentration", "third", "middle", "final")  # selectors
+BY_DEPTH = ("prior", "third", "middle", "final")  # those that do not look at the audio either
 
 
 class ClipCounts(Model):
@@ -41,11 +42,11 @@ class Sample(Model):
     labelled_left_out: int = Field(description="How many of the others have a label or transcript.")
     layer_could_change: bool | None = Field(
         default=None,
-        description="Whether validation leaves room for another layer, or null if it cannot tell.",
+        description="Whether the choice leaves room for another layer, or null if it cannot tell.",
     )
     most_to_gain: float | None = Field(
         default=None,
-        description="The far end of the paired validation intervals of the other layers' leads.",
+        description="The most that any other layer may lead by, within its validation interval.",
     )
 
     @property

@@ -98,6 +98,8 @@ def of_sample(record: Record, summary: str) -> str:
     more = f"More {sample.counts}"
     if sample.layer_could_change is None:
         verdict = f"This sample cannot tell whether {more.lower()} would change the layer."
+    elif record.proposal:
+        verdict = f"{more} would not change this proposal, which does not rest on the audio."
     elif not sample.layer_could_change:
         verdict = f"{more} are unlikely to change the layer."
     else:

@@ -17,5 +17,5 @@ def only_a_sample(size: int, total: int, noun: str, boosted: float) -> Iterator[
     yield (
         f"Every figure is of a sample of {size:,} of the {total:,} {noun}, so do not quote it for "
         f"the whole corpus.{uneven * (boosted >= BOOSTED)} For the full run, which reuses this "
-        "work, pass --max-clips all, or remove the dataset's max_clips."
+        "work, leave out --max-clips, or the dataset's max_clips in a config file of your own."
     )

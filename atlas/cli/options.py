@@ -10,6 +10,7 @@ from atlas.cli import commands, doctor, labelled, labelling, shipping
 from atlas.cli.settings import Request
 from atlas.config import TaskName
 from atlas.corpora.roles import ROLES, parse_columns
+from atlas.limits import FEWEST_SAMPLED
 
 app = typer.Typer(
     add_completion=False,
@@ -103,11 +104,12 @@ def add(
         float | None, Option(metavar="S", help="Read only the first S seconds of each clip.")
     ] = None,
     max_clips: Annotated[
-        str | None,
+        int | None,
         Option(
             metavar="N",
-            help="Answer from a sample of N clips, or of N recordings with events. DIR keeps this "
-            "until you pass --max-clips all, which reuses the work.",
+            min=FEWEST_SAMPLED,
+            help="Answer from a sample of N clips, or of N recordings with events. The same "
+            "command without it reads the whole corpus, and reuses the work.",
         ),
     ] = None,
     tune: Annotated[

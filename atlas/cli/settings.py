@@ -37,7 +37,7 @@ class Request:
     label: str | None = None
     task: str | None = None
     max_seconds: float | None = None
-    max_clips: str | None = None
+    max_clips: int | None = None
     precision: str | None = None
     whisper_window: str | None = None
     assignments: Sequence[str] = ()
@@ -80,6 +80,8 @@ def merge(request: Request, file: Path) -> Merged:
     ]
     encoders = list(dict.fromkeys(asked))
 
+    # Unlike the other settings, this is not kept: a command that names no sample means the whole.
+    _entry(config, "datasets", dataset).pop("max_clips", None)
     changes: list[tuple[str, Any]] = [("precision", request.precision), ("tune", request.tune)]
     for key in ("label", "task", "max_seconds", "max_clips"):
         changes.append((f"datasets.{dataset}.{key}", getattr(request, key)))

@@ -6,6 +6,7 @@ from atlas.analyses.scores import Scores
 from atlas.audit_record import DigestResult
 from atlas.checks.confounds import confound_warnings
 from atlas.record import (
+    BY_DEPTH,
     ENOUGH_TO_COMPARE,
     WITHOUT_LABELS,
     Fold,
@@ -112,10 +113,14 @@ def record(
 
 
 def _judged(sample: Sample, record: Record, validation: Scores | None) -> Sample:
-    """The layer is settled once it leads every other on validation, beyond the noise."""
-    if record.proposal or record.as_good_layers is None:
-        return sample.replace(layer_could_change=None, most_to_gain=None)
+    """The layer is settled if it rests on no audio, or leads every other beyond the noise."""
+    gains_labels = sample.labelled_left_out and record.settings.method == "auto"
+    if record.method in BY_DEPTH and not gains_labels:
+        return sample.replace(layer_could_change=False, most_to_gain=None)
     unsettled = bool(record.as_good_layers or record.better_layers)
+    untried = any(layer.validation_score is None for layer in record.layers)
+    if record.proposal or record.as_good_layers is None or (untried and not unsettled):
+        return sample.replace(layer_could_change=None, most_to_gain=None)
     leads = validation.differences[record.selected_layer] if validation else []
     most = max((max(0.0, -low) for low, _ in leads), default=None)
     return sample.replace(layer_could_change=unsettled, most_to_gain=most)

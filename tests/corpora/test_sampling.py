@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from atlas.config import parse_config
 from atlas.corpora.clips import read_clips
 from atlas.corpora.listing import Entry, Listing
 from atlas.corpora.sampling import sampled
@@ -110,20 +109,6 @@ def test_a_sample_too_small_for_the_classes_is_refused():
     assert len(tally(sampled(whole, 30, 0), "label")) == 30
 
 
-def test_the_size_is_a_count_or_all():
-    def size(given):
-        return (
-            parse_config({"datasets": [{"path": "a", "max_clips": given}]}, "x")
-            .datasets[0]
-            .max_clips
-        )
-
-    assert [size(given) for given in (2000, "2,000", "all", None)] == [2000, 2000, None, None]
-    for wrong in (0, -1, 2.5, "2,5", "some"):
-        with pytest.raises(InputError, match=r"max_clips.*whole number from 5 up, or all"):
-            size(wrong)
-
-
 def test_the_other_files_are_neither_opened_nor_skipped(tmp_path):
     (table := tmp_path / "all.csv").write_text(
         "path,label,group\n" + "".join(f"{n}.wav,{'ab'[n % 2]},{n // 10}\n" for n in range(100))
@@ -147,7 +132,8 @@ def test_the_other_files_are_neither_opened_nor_skipped(tmp_path):
     [
         ((0, 3, 0.3), 1, False, "More clips are unlikely to change the layer."),
         ((0, 1, 1), 1, True, "More clips could change the layer, for a gain of up to 0."),
-        ((0, 3, 0.3), 0, None, "This sample cannot tell whether more clips would change"),
+        ((0, 3, 0.3), 0, False, "More clips would not change this proposal"),
+        ((0, 3, 0.3), "left out", None, "This sample cannot tell whether more clips would change"),
     ],
 )
 def test_the_record_says_whether_more_clips_could_change_the_layer(
@@ -155,13 +141,13 @@ def test_the_record_says_whether_more_clips_could_change_the_layer(
 ):
     rng, classes = np.random.default_rng(0), np.arange(150) % 2
     layers = [(rng.normal(size=(150, 3)) + a * classes[:, None]).astype("f4") for a in apart]
-    clips = make_clips(classes if labelled else [-1] * 150, ["train"] * 120 + ["test"] * 30)
+    clips = make_clips(classes if labelled == 1 else [-1] * 150, ["train"] * 120 + ["test"] * 30)
     assert "sample" not in run_stages(tmp_path, clips, layers)["record"]
-    sample = {"size": 150, "of": 9000, "counts": "clips", "labelled_left_out": 8850 * labelled}
+    sample = {"size": 150, "of": 9000, "counts": "clips", "labelled_left_out": bool(labelled) * 9}
     write_json(tmp_path / "corpus.json", read_json(tmp_path / "corpus.json") | {"sample": sample})
     record = run("record", tmp_path, encoder="encoder", dataset="dataset")
     assert record["sample"]["layer_could_change"] is could
     assert record["summary"].startswith("This is from a sample of 150 of 9,000 clips. ")
     assert words in record["summary"]
-    if could is False:
+    if could is False and labelled:
         assert (record["selected_layer"], record["sample"]["most_to_gain"]) == (1, 0)

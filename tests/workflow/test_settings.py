@@ -41,6 +41,15 @@ def test_an_earlier_setting_stays_and_the_user_is_told(command):
     ]
 
 
+def test_a_command_without_max_clips_reads_its_dataset_whole(command):
+    command("birds.csv", max_clips=50)
+    assert [entry["max_clips"] for entry in command(max_clips=20).config["datasets"]] == [50, 20]
+    assert command(max_clips=20).notes == []
+    merged = command()
+    assert [entry.get("max_clips") for entry in merged.config["datasets"]] == [50, None]
+    assert merged.notes[0].startswith("datasets.calls.max_clips changed from 20 to unset")
+
+
 def test_a_shared_name_says_how_to_rename(command):
     command("a/calls.csv", ["one/model"])
     with pytest.raises(InputError, match=r"share the name 'Calls'.*--name NAME"):
