@@ -74,12 +74,14 @@ def labels_of(sheet: Sheet) -> dict[str, str]:
 def restored(sheet: Sheet, kept: Sheet) -> Sheet:
     """Return a table with what it has lost, to a filter, a script or a window with an old version.
 
-    A row may go with its audio, and a label by marking its clip as skipped.
+    A row may go with its audio, or give way to a new span of it. A label goes if its clip is marked
+    as skipped.
     """
-    whole = dict(sheet)
+    whole, recut = dict(sheet), set(map(without_times, sheet.keys() - kept.keys()))
     for key, old in kept.items():
         if (row := sheet.get(key)) is None:
-            whole |= {key: old} if exists(without_times(key)) else {}
+            if (file := without_times(key)) not in recut and exists(file):
+                whole[key] = old
         elif row.get(PICKED) != SKIPPED:
             lost = {name: old[name] for name in NEVER_LOST if name in old}
             if old.get(PICKED) == SKIPPED:

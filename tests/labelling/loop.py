@@ -67,17 +67,25 @@ class Loop:
     def clips(self):
         return read_clips(self.results / f"datasets/{self.name}/clips.csv")
 
+    def request(self, audio, encoders=(), **options):
+        return with_labels(Request(str(audio), encoders, str(self.results), **options), False)
+
     def configure(self, audio, encoders=(), **options):
         """Do what `select` does before it starts the workflow. Return the dataset's settings."""
-        request = with_labels(Request(str(audio), encoders, str(self.results), **options), False)
+        return self.added(self.request(audio, encoders, **options))
+
+    def added(self, request):
         merged = merge(request, self.results / "config.yaml")
         save(merged.config, self.results / "config.yaml")
         return next(d for d in Config(**merged.config).datasets if d.name == merged.dataset)
 
     def select(self, audio, encoders=(), protocol="holdout", **options):
-        dataset = self.configure(audio, encoders, **options)
+        return self.run(self.request(audio, encoders, **options), protocol)
+
+    def run(self, request, protocol="holdout"):
+        dataset, (encoder,) = self.added(request), request.encoders
         (folder := self.results / "datasets" / dataset.name).mkdir(parents=True, exist_ok=True)
-        store = self.results / f"activations/whisper-tiny/{dataset.name}/clean.zarr"
+        store = self.results / f"activations/{encoder}/{dataset.name}/clean.zarr"
         run("clips", folder, "corpus", audio=dataset, max_skipped=0, test_fraction=0.2, seed=0)
         clips = read_clips(folder / "clips.csv")
         scatter = [np.random.default_rng(int(c.sha256[:8], 16)).normal(size=6) for c in clips]
@@ -89,8 +97,8 @@ class Loop:
         run("geometry", folder, store=store, concentration_k=2)
         run("probes", folder, store=store, protocol=protocol, c=1.0, folds=2, resamples=100, seed=0)
         run("selection", folder, store=store, method="auto", shots=5, seed=0)
-        record = run("record", folder, encoder="whisper-tiny", dataset=dataset.name)
-        (file := self.results / f"records/whisper-tiny/{dataset.name}.json").parent.mkdir(
+        record = run("record", folder, encoder=encoder, dataset=dataset.name)
+        (file := self.results / f"records/{encoder}/{dataset.name}.json").parent.mkdir(
             parents=True, exist_ok=True
         )
         file.write_text(json.dumps(record))

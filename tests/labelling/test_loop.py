@@ -136,6 +136,9 @@ def test_the_origin_can_grow_and_be_corrected(loop, pile, tmp_path):
     assert {(c.path, c.start, c.end, c.group, c.fold, c.split) for c in loop.clips} == facts
     assert "unread_groups" in raised(before) & raised(after)
     assert "picked_clips_scored" in raised(loop.select(loop.table, protocol="folds"))
+    for last in (first[-1] | {"end": "0.2"}, first[-1]):  # a span that is mended is no lost row
+        loop.configure(write(loop.table, [*first[:-1], last]))
+        assert len(read(loop.table)) == 36
 
     rows[0]["kind"] = "high"
     loop.select(write(origin, rows))
