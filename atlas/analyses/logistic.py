@@ -21,6 +21,7 @@ MANY_CLIPS = 1000
 CURVATURE = 0.05  # of the loss along a logit, roughly; it changes the speed and not the minimum
 TOLERANCE = 1e-4  # of the gradient, in the new coordinates
 DAMPING = 1e-3  # of a variance, so that rounding cannot make the covariance indefinite
+JITTER = 1e-6  # of a vector's squared length, for the same reason
 
 
 def _with_intercept(x: NDArray) -> NDArray[np.float32]:
@@ -34,11 +35,27 @@ class Coordinates:
 
     def __init__(self, x: Vectors, c: float) -> None:
         count, width = x.shape
+        self.wide: tuple[NDArray, NDArray] | None = None
+        if width > count:
+            # The best weights are a sum of the clips' vectors. So a square matrix with the same
+            # products between its rows gives the same fit, and stands in for them.
+            x = block_of(x).astype(np.float64, copy=False)
+            products = gram(x.T)
+            products[np.diag_indices(count)] += JITTER * width
+            self.wide = x, (root := cholesky(products, lower=True))
+            x, width = root, count
         self.features = mapped(_with_intercept, x)
         self.penalty = np.append(np.full(width, 1 / (c * count)), 0)
         hessian = CURVATURE / count * gram(self.features)
         hessian = hessian + np.diag(self.penalty + CURVATURE * DAMPING)
         self.basis = solve_triangular(cholesky(hessian), np.eye(width + 1))
+
+    def coefficients(self, weights: NDArray) -> NDArray:
+        """Return (classes, width) weights of the vectors, from those of `features`."""
+        if not self.wide:
+            return weights[:-1].T
+        x, root = self.wide
+        return solve_triangular(root.T, weights[:-1]).T @ x
 
 
 class Logistic(LogisticRegression):
@@ -75,10 +92,10 @@ class Logistic(LogisticRegression):
             return loss / count + (penalty @ weights**2).sum() / 2, (basis.T @ gradient).ravel()
 
         options = {"maxiter": self.max_iter, "gtol": TOLERANCE, "ftol": 0}
-        start = np.zeros((width + 1) * free)
+        start = np.zeros(len(basis) * free)
         found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
         weights = basis @ found.x.reshape(-1, free)
-        self.coef_, self.intercept_ = weights[:-1].T, weights[-1]
+        self.coef_, self.intercept_ = shared.coefficients(weights), weights[-1]
         self.n_features_in_, self.n_iter_ = width, np.array([found.nit])
         # Rounding can end the search before its limit, and that counts only close to the minimum.
         near = abs(found.jac).max() <= 10 * TOLERANCE
