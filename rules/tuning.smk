@@ -31,14 +31,14 @@ rule tuning:
     output:
         "metrics/{encoder}/{dataset}/tuning.json",
     params:
-        version=1,
+        version=2,
     log:
         "logs/tuning/{encoder}/{dataset}.log",
     benchmark:
         "timings/tuning/{encoder}/{dataset}.tsv"
     threads: needs.cpu_threads
     resources:
-        **needs(replace(FITTING, layers=40, multiplications=1000, each_thread=True)),
+        **needs(replace(FITTING, layers=40, multiplications=2000, each_thread=True)),
     script:
         "../workflow_scripts/stage.py"
 

@@ -1,21 +1,26 @@
 """Choosing what a head reads, and its penalty, on validation. The test split plays no part."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from atlas.analyses.probes import Learner, cross_validation
+from atlas.analyses.large import LARGE, in_blocks
+from atlas.analyses.probes import Learner, cross_validation, predict_rows
 from atlas.analyses.protocols import Labels, Rows
 from atlas.analyses.readout import Readout, Statistic
 from atlas.analyses.scores import plain_score
 
 FEWEST_TO_TUNE = 30  # validation clips
-JOINED = 3  # layers
-STRONGER = 0.03  # times the plain probe's C
+JOINED = (3, 5)  # layers
+STRONGER = (10, 100)  # times the plain probe's penalty
+LEAST_GAIN = 0.002  # of a step. A richer head makes a deeper export, so it must earn its place.
+# A fit works on square matrices, whose side is the lesser of its clips and their width.
+LONGEST_SIDE = 5000
+Pairs = Sequence[tuple[Rows, Rows]]  # the rows to fit on, and the rows to answer
 
 
 @dataclass(frozen=True)
@@ -40,43 +45,58 @@ class Tuner:
     seed: int
     threads: int = 1
 
-    def validation(self) -> list[tuple[Rows, Rows]]:
-        """Return the rows to fit on and to judge by, or none if there are too few."""
+    @cached_property
+    def validation(self) -> Pairs:
+        """It is empty if too few clips would be held out."""
         train, held = self.labels.labelled("train"), self.labels.labelled("validation")
         pairs = [(train, held)]
         if len(held) < FEWEST_TO_TUNE:
             pairs, _ = cross_validation(self.labels, self.folds, self.seed)
         return pairs if sum(len(held) for _, held in pairs) >= FEWEST_TO_TUNE else []
 
-    def answers(self, candidate: Candidate, pairs: Iterable[tuple[Rows, Rows]]) -> NDArray:
-        """Return those for the held rows of each pair in turn."""
-        vectors, learner = candidate.readout.join(self.read), self.learner(candidate.c)
+    def answers(self, joined: NDArray, c: float, pairs: Pairs) -> NDArray:
+        """Return those for the held rows of each pair in turn. joined: of every clip."""
+        learner = self.learner(c)
 
         def answer(fit: Rows, held: Rows) -> NDArray:
-            probe = learner.fit_rows(vectors, self.labels, fit)
-            return probe.predict(vectors[held].astype(np.float64))
+            return predict_rows(learner.fit_rows(vectors, self.labels, fit), vectors, held)
 
         with ThreadPoolExecutor(self.threads) as pool:
-            return np.concatenate([*pool.map(answer, *zip(*pairs, strict=True))])
+            # The threads take a fold each. In a large corpus they share one, and take its blocks.
+            vectors, each = in_blocks(joined, pool), map if len(joined) > LARGE else pool.map
+            return np.concatenate([*each(answer, *zip(*pairs, strict=True))])
 
-    def score(self, candidate: Candidate, pairs: Sequence[tuple[Rows, Rows]]) -> float:
+    def score(self, candidate: Candidate) -> float:
+        """Return its score on validation, or -inf if it joins too much to be fitted."""
+        joined, pairs = candidate.readout.join(self.read), self.validation
+        side = min(joined.shape[1], len(self.labels.labelled("train")))
+        if side > LONGEST_SIDE and len(candidate.readout.parts) > 1:
+            return -np.inf
         truth = self.labels.truth[np.concatenate([held for _, held in pairs])]
-        return plain_score(truth, self.answers(candidate, pairs), self.learner(candidate.c).measure)
+        answers = self.answers(joined, candidate.c, pairs)
+        return plain_score(truth, answers, self.learner(candidate.c).measure)
 
     def choose(self, layer: int, c: float, by_layer: Sequence[float] | int) -> Choice | None:
-        """by_layer: the plain probes' validation scores, or else how many layers there are."""
-        if not (pairs := self.validation()):
+        """Go from the plain probe in three steps: more layers, their deviations, and the penalty.
+
+        by_layer: the plain probes' validation scores, or else how many layers there are.
+        """
+        if not self.validation:
             return None
-        score = partial(self.score, pairs=pairs)
+        score = cache(self.score)
+
+        def step(held: Candidate, *tried: Candidate) -> Candidate:
+            for one in tried:
+                held = one if score(one) >= score(held) + LEAST_GAIN else held
+            return held
+
         if isinstance(by_layer, int):
             by_layer = [score(Candidate(Readout((n,)), c)) for n in range(by_layer)]
-        others = [n for n in np.argsort(np.negative(by_layer), kind="stable") if n != layer]
-        joined = tuple(sorted(map(int, [layer, *others[: JOINED - 1]])))
+        others = [int(n) for n in np.argsort(np.negative(by_layer), kind="stable") if n != layer]
+        joins = (tuple(sorted([layer, *others[: count - 1]])) for count in JOINED)
         plain = Candidate(Readout((layer,)), c)
-        tried = {plain: score(plain)}
-        for layers in dict.fromkeys([(layer,), joined]):
-            for statistics in (("mean",), ("mean", "std")):
-                one = Candidate(Readout(layers, statistics), c)
-                tried[one] = tried.get(one) or score(one)
-        best = max(tried, key=tried.__getitem__)
-        return Choice(best, tried[best], tried[plain])
+        best = step(plain, *(Candidate(Readout(layers), c) for layers in joins))
+        best = step(best, Candidate(Readout(best.readout.layers, ("mean", "std")), c))
+        if not self.learner(c).own_penalty:
+            best = step(best, *(replace(best, c=c / times) for times in STRONGER))
+        return Choice(best, score(best), score(plain))

@@ -59,7 +59,8 @@ def tuning(cell: Cell, probes: ProbesResult, selection: SelectionResult, job: Jo
             chosen = choice.candidate if choice else plain
             changed.append(chosen != plain)
             pair = labels.labelled("train"), labels.labelled("test")
-            answers.append(tuner(labels).answers(chosen, [pair]))
+            joined = chosen.readout.join(cell.statistic)
+            answers.append(tuner(labels).answers(joined, chosen.c, [pair]))
     progress(steps, steps)
     outcome = None
     if answers:

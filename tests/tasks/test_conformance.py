@@ -21,7 +21,9 @@ from sklearn.preprocessing import StandardScaler
 
 from atlas import CutEncoder, InputError, LayerSelector, export_encoder
 from atlas.analyses.calibration import temperature_of
+from atlas.analyses.readout import Readout
 from atlas.analyses.ridge import PENALTIES
+from atlas.analyses.tuning import Candidate, Choice, Tuner
 from atlas.files import read_json, write_json
 from atlas.stages.shared.cells import Cell
 from atlas.tasks import TASKS
@@ -242,6 +244,26 @@ def test_an_export_answers_alike_by_card_class_and_command(task, audio, tiny_wav
 def selector(tiny_wav2vec2, audio):
     how = {"precision": "float32", "settings": {"bootstrap": {"resamples": 100}}}
     return LayerSelector(tiny_wav2vec2, cache=audio[0].parent / "cache", verbose=False, **how)
+
+
+@every_task
+def test_a_tuned_selector_and_its_export_score_as_the_record_does(
+    task, selector, audio, tmp_path, monkeypatch
+):
+    chosen = Choice(Candidate(Readout((0, 1), ("mean", "std")), 0.01), 1, 0)
+    monkeypatch.setattr(Tuner, "choose", lambda *_: chosen)
+    how = {"tune": True, "selection": {"method": "third"}, **selector.settings}
+    selector.set_params(task=task, settings=how).fit(audio, TRUTH[task], splits=SPLITS)
+    clips, score = np.array(audio)[TEST].tolist(), selector.record_["tuned"]["score"]
+    assert selector.score(clips, TRUTH[task][TEST]) == pytest.approx(score, abs=1e-3)
+    assert selector.export(tmp_path / "cut")["tuned"]["scores"]["test_score"] == pytest.approx(
+        score
+    )
+    method = "predict" if task == "regress" else "predict_proba"
+    ours, shipped = (
+        getattr(x, method)(clips[:3]) for x in (selector, CutEncoder(tmp_path / "cut"))
+    )
+    np.testing.assert_allclose(shipped, ours, atol=1e-3)
 
 
 @every_task
