@@ -1,4 +1,4 @@
-"""New audio of a length that a head has not seen. A vector depends on its clip's length."""
+"""New audio of a length or a kind that a head has not seen."""
 
 from collections.abc import Iterator, Sequence
 
@@ -44,3 +44,15 @@ def unseen_lengths(
                 f"{side}: {named}. A vector depends on its clip's length, so their answers can be "
                 f"wrong, however sure they look. {advice} on clips of their length."
             )
+
+
+@check("caution")
+def unfamiliar_clips(marked: Sequence[str], count: int) -> Iterator[str]:
+    """New clips have vectors that are unlike any in train."""
+    if marked:
+        yield (
+            f"{len(marked):,} of {counted(count, 'clip')} {'is' if len(marked) == 1 else 'are'} "
+            f"unlike anything in train, and marked as unfamiliar: {examples(marked)}. About 1 in "
+            "100 from train's own source is marked. Their answers can be wrong, however sure they "
+            "look. If they are of your classes, label some and fit again."
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from atlas.encoders.families import family_named
 from atlas.encoders.family import Family
-from atlas.export.heads import calibration_sentences, tuned_sentences
+from atlas.export.heads import calibration_sentences, novelty_sentences, tuned_sentences
 from atlas.export.manifest import CHECKPOINT, Manifest
 from atlas.export.recipe import adapted_recipe, recipe
 from atlas.export.serving import graph_section, pipeline_section
@@ -91,6 +91,7 @@ def render_card(export: Manifest, head: Head | None) -> str:
         "transformers' pipeline": "\n\n".join(pipeline_section(export, linear)),
         "Scores": "\n\n".join(_scores(export, lines)),
         "Probabilities": " ".join(calibration_sentences(export)),
+        "Unfamiliar clips": " ".join(novelty_sentences(export)),
         **{title: _text(text) for title, text in (lines.listed if lines else {}).items()},
         "Preprocessing": _bullets(_preprocessing(export)),
         "The model": _bullets(_model(export)),

@@ -14,6 +14,7 @@ import zarr
 from numpy.typing import NDArray
 
 from atlas.audio import AudioFacts
+from atlas.checks.lengths import unfamiliar_clips
 from atlas.corpora.check import check_skipped, open_clips
 from atlas.corpora.clips import SKIPPED_COLUMNS, Clip
 from atlas.corpora.listing import Entry, Listing, Roles, is_span
@@ -31,6 +32,7 @@ from atlas.tasks.head import CLASS_COLUMN
 
 HEADS = [task.head_type() for task in TASKS.values()]
 CLIP, SPAN = ("clip_id", "path"), ("clip_id", "path", "start", "end")
+MARK = ("novelty", "unfamiliar")  # the last columns, if the export can say
 # Each table that may lie beside a store, after each header that it may have.
 TABLES = [((*place, *head.columns), head.table) for head in HEADS for place in (CLIP, SPAN)]
 TABLES += [(SKIPPED_COLUMNS, "skipped")]
@@ -75,14 +77,29 @@ def embed_corpus(
         written = {"Vectors and frames" if framing else "Vectors": store}
         if head:
             place = SPAN if any(map(is_span, listing.entries)) else CLIP
-            named = (replace(clip, path=str(listing.origin(Path(clip.path)))) for clip in clips)
-            rows = ((*_cells(clip, place), *vectors.of(clip)[1]) for clip in named)
-            write_csv(tables[head.table], [*place, *head.header], rows)
+            header = [*place, *head.header, *(MARK if run.novelty else ())]
+            write_csv(tables[head.table], header, _rows(run, listing, clips, vectors, place))
             written[head.table.capitalize()] = tables[head.table]
         if skipped:
             write_csv(tables["skipped"], SKIPPED_COLUMNS, skipped)
             written["Skipped"] = tables["skipped"]
     return written
+
+
+def _rows(
+    run: Running, listing: Listing, clips: Sequence[Clip], vectors: Vectors, place: Sequence[str]
+) -> Iterator[list[object]]:
+    """Yield each clip's answers, and then warn of those that were marked."""
+    marked = []
+    for clip in clips:
+        vector, cells = vectors.of(clip)
+        row = [*_cells(replace(clip, path=str(listing.origin(Path(clip.path)))), place), *cells]
+        if run.novelty:
+            novelty = round(float(run.novelty(vector)), 4)
+            row += [novelty, str(novelty > 1).lower()]
+            marked += [clip.clip_id] * (novelty > 1)
+        yield row
+    run.warn(unfamiliar_clips(marked, len(clips)))
 
 
 def _checked(
@@ -140,5 +157,5 @@ def _free(table: Path, name: str) -> bool:
         return not table.exists()
     with table.open(newline="", encoding="utf-8") as file, suppress(ValueError, csv.Error):
         found = [x for x in next(csv.reader(file), []) if not x.startswith(CLASS_COLUMN)]
-        return (tuple(found), name) in TABLES
+        return (tuple(x for x in found if x not in MARK), name) in TABLES
     return False

@@ -1,13 +1,18 @@
 """What an export adds to a head of pooled vectors, and the card's words for that."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file, save
 
 from atlas.analyses.calibration import FEWEST_CLIPS, calibration_error, temperature_of
+from atlas.analyses.large import in_blocks, joined
+from atlas.analyses.novelty import RARE, Novelty, fit_novelty
+from atlas.analyses.probes import cross_validation, predict_rows, steady_fits
 from atlas.analyses.readout import Readout
 from atlas.analyses.scores import score_layers
-from atlas.export.manifest import Calibration, Manifest, TunedHead, TunedScores
+from atlas.export.manifest import NOVELTY, Calibration, Manifest, TunedHead, TunedScores, Unfamiliar
 from atlas.export.results import Run
 from atlas.tasks.head import PooledHead
 
@@ -37,7 +42,7 @@ def tuned_head(run: Run) -> tuple[PooledHead, TunedHead] | None:
     scores = None
     if len(test := labels.labelled("test")):
         answers = [
-            run.probe(own, c).predict(own.join(cell.statistic)[test].astype(np.float64))
+            predict_rows(run.probe(own, c), own.join(cell.statistic), test)
             for own, c in ((readout, tuned.c), (plain, None))
         ]
         tested = labels.truth[test], np.array(answers), labels.units[test]
@@ -54,6 +59,42 @@ def tuned_head(run: Run) -> tuple[PooledHead, TunedHead] | None:
     chosen = tuned.model_dump(include={"layers", "statistics", "c"})
     calibration = calibration_of(run, readout, tuned.c)
     return head, TunedHead(**chosen, scores=scores, calibration=calibration)
+
+
+def novelty_of(run: Run, layer: int) -> tuple[Novelty, Unfamiliar] | None:
+    """It is of the clips that the head was fitted on, so a train clip without a label is new."""
+    if not run.learner():
+        return None
+    labels, how, vectors = run.cell.labels, run.record.settings, run.cell.layer(layer)
+    train, validation, test = map(labels.labelled, ("train", "validation", "test"))
+    pairs = [(train, validation)] if len(validation) else []
+    if len(validation) < 1 / RARE:
+        pairs += cross_validation(labels, how.folds, how.seed)[0]
+    with steady_fits():
+        if not (novelty := fit_novelty(vectors, train, pairs)):
+            return None
+    marked = np.count_nonzero(joined(novelty, in_blocks(vectors)[test]) > 1)
+    return novelty, Unfamiliar(marked=marked, test_clips=len(test))
+
+
+def save_novelty(novelty: Novelty, folder: Path) -> None:
+    (folder / NOVELTY).write_bytes(save(vars(novelty)))
+
+
+def load_novelty(folder: Path, export: Manifest) -> Novelty | None:
+    return Novelty(**load_file(folder / NOVELTY)) if export.unfamiliar else None
+
+
+def novelty_sentences(export: Manifest) -> Iterator[str]:
+    if not (found := export.unfamiliar):
+        return
+    yield (
+        "The head answers for any sound, and can look sure of one that is nothing like its train "
+        "clips. `audio-atlas embed` marks such a clip as `unfamiliar`. That is one whose "
+        f"`norm((vector - mean) @ whitening)` is above 1, with the arrays of `{NOVELTY}`."
+    )
+    if found.test_clips:
+        yield f"It marks {found.marked} of the {found.test_clips} test clips."
 
 
 def tuned_sentences(export: Manifest, title: str) -> Iterator[str]:

@@ -22,6 +22,7 @@ MANIFEST, CARD = "export.json", "README.md"
 ADAPTER, CHECKPOINT = "adapter.py", "checkpoint"
 PLAIN, TUNED = "probe", "tuned"  # the stems of a head's two files, .safetensors and .json
 GRAPH, GRAPH_DATA = "model.onnx", "model.onnx.data"
+NOVELTY = "novelty.safetensors"
 KIND = "audio-atlas export"
 # transformers would read these in place of the export's own files, or on top of them.
 OVERRIDES = ("processor_config.json", "adapter_config.json")
@@ -58,6 +59,13 @@ class Calibration(Model):
     test_clips: int
     error: float | None  # on test
     error_before: float | None
+
+
+class Unfamiliar(Model):
+    """How many test clips `embed` would mark as unlike train."""
+
+    marked: int
+    test_clips: int
 
 
 class TunedScores(Model):
@@ -120,6 +128,7 @@ class Manifest(Result):
     model: CutModel  # how the cut gives `layer`
     calibration: Calibration | None = None  # of the plain probe, as `scores` are
     tuned: TunedHead | None = None
+    unfamiliar: Unfamiliar | None = None  # if it has the file NOVELTY
     pipeline: bool = False  # whether transformers' classification head is the plain probe
     onnx: Graph | None = None
     agreement: Agreement | None = None  # of the run. It spares the check on the same machine.

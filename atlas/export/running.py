@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from atlas.analyses.novelty import Novelty
 from atlas.audio import UnreadableClip, Wave
 from atlas.checks import gravest_first
 from atlas.corpora.listing import Listing
 from atlas.corpora.reading import beginning, in_reading_order
 from atlas.export.encoder import open_export
+from atlas.export.heads import load_novelty
 from atlas.export.manifest import Manifest
 from atlas.files import Json, StrPath, absolute, file_states
 from atlas.predictor import Predictor
@@ -22,6 +24,7 @@ class Running:
     export: Manifest
     model: Predictor
     reporter: Reporter
+    novelty: Novelty | None = None
 
     @classmethod
     def open(
@@ -35,7 +38,7 @@ class Running:
     ) -> "Running":
         place = Path(absolute(folder))
         export, model, warnings = open_export(place, adapter, precision, device, trusted)
-        (running := cls(export, model, reporter)).warn(warnings)
+        (running := cls(export, model, reporter, load_novelty(place, export))).warn(warnings)
         return running
 
     def ready(self, listing: Listing, work: Progress) -> Listing:

@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 
 from atlas.advice import advising
+from atlas.analyses.novelty import Novelty
 from atlas.analyses.readout import Readout
 from atlas.checks.scores import exported_under_other_protocol
 from atlas.corpora.clips import Clip
@@ -14,7 +15,7 @@ from atlas.encoders.adapters import adapter_hash
 from atlas.encoders.options import OPTION_NAMES
 from atlas.errors import InputError
 from atlas.export.card import render_card
-from atlas.export.heads import calibration_of, tuned_head
+from atlas.export.heads import calibration_of, novelty_of, save_novelty, tuned_head
 from atlas.export.manifest import (
     CARD,
     KIND,
@@ -25,6 +26,7 @@ from atlas.export.manifest import (
     Manifest,
     ShippedCheckpoint,
     TunedHead,
+    Unfamiliar,
     check_replaceable,
     write_manifest,
 )
@@ -54,6 +56,7 @@ class Contents:
     calibration: Calibration | None
     tuned: tuple[PooledHead, TunedHead] | None  # it gives the answers in place of `head`
     clips: list[Clip]  # a few, to try a graph on
+    novelty: tuple[Novelty, Unfamiliar] | None = None
 
 
 @advising("python")
@@ -110,6 +113,7 @@ def gather(run: Run, layer: int | None = None) -> Contents:
         calibration=calibration_of(run, Readout((layer,))),
         tuned=None if named else tuned_head(run),
         clips=run.cell.clips[:: -(-len(run.cell.clips) // TRIED_CLIPS)],
+        novelty=novelty_of(run, layer),
     )
 
 
@@ -171,6 +175,9 @@ def write_export(contents: Contents, folder: Path, onnx: bool = False) -> Json:
             export = export.replace(calibration=contents.calibration)
             origin = {"checkpoint": export.checkpoint.as_json(), "settings": settings}
             head.save(draft, {"layer": layer, **origin})
+        if contents.novelty:
+            save_novelty(contents.novelty[0], draft)
+            export = export.replace(unfamiliar=contents.novelty[1])
         if contents.tuned:
             head, tuned = contents.tuned
             head.save(

@@ -4,9 +4,12 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import zarr
+from safetensors.numpy import load_file
 from scipy.io import wavfile
 
 from atlas import CutEncoder, InputError, export_encoder, open_store
+from atlas.analyses.calibration import calibration_error
+from atlas.export.manifest import NOVELTY
 from atlas.files import read_json
 from tests.encoders.helpers import edit_json
 from tests.export.helpers import CLIPS, RECORD, STORE, command, make_results, read_rows
@@ -36,12 +39,30 @@ def test_predictions_score_as_the_record_says(results, exported, demo_audio, tmp
     pairs = [pair for pair in zip(rows, clips, strict=True) if pair[1]["split"] == "test"]
     right = [row["prediction"] == clip["label"] for row, clip in pairs]
     assert np.mean(right) == read_json(results / RECORD)["layers"][2]["test_score"]
-    cut = CutEncoder(exported)
+    cut, card = CutEncoder(exported), (exported / "README.md").read_text()
+    sure = np.array([float(row["probability"]) for row, _ in pairs])
+    assert f"{len(pairs)} test clips is {calibration_error(sure, right):.3f}, and was" in card
+    marked = sum(row["unfamiliar"] == "true" for row, _ in pairs)
+    assert f"It marks {marked} of the {len(pairs)} test clips" in card
     assert cut.predict(demo_audio).tolist() == [row["prediction"] for row in rows]
     odds = [float(row["probability"]) for row in rows]
     np.testing.assert_allclose(cut.predict_proba(demo_audio).max(axis=1), odds, atol=1e-5)
     found, stored = open_store(tmp_path / "out.zarr"), open_store(results / STORE)
     np.testing.assert_allclose(found.layer(2), stored.layer(2), atol=1e-5)
+
+
+def test_a_clip_unlike_train_is_marked(exported, demo_audio, tmp_path, capsys):
+    audio, out = tmp_path / "audio", tmp_path / "out.zarr"
+    write_wav(audio / "silent.wav", np.zeros(4800))
+    shutil.copy(demo_audio / "rising/00.wav", audio / "usual.wav")
+    for _ in range(2):  # its own table may be replaced
+        assert command("embed", exported, audio, "-o", out) == 0
+    rows, arrays = read_rows(tmp_path / "out.predictions.csv"), load_file(exported / NOVELTY)
+    assert [row["unfamiliar"] for row in rows] == ["true", "false"]
+    by_card = (open_store(out).layer(2) - arrays["mean"]) @ arrays["whitening"]
+    written = [float(row["novelty"]) for row in rows]
+    assert written == pytest.approx(np.linalg.norm(by_card, axis=1), rel=1e-3)
+    assert "marked as unfamiliar: silent.wav." in " ".join(capsys.readouterr().err.split())
 
 
 def test_arrays_give_what_files_give(exported, demo_audio):
