@@ -46,7 +46,7 @@ class ClipCache:
             found = {key: (part, row) for row, key in enumerate(_keys(part)) if key in missing}
             if found and part.name == _part_name(sha256_file(part)):
                 self.places.update(found)
-                missing -= found.keys()
+                missing.difference_update(found)  # -= would copy the set for each part
         self.whole = not missing  # as it was found
 
     def __contains__(self, key: str) -> bool:
