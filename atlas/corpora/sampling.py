@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
+from typing import TypeVar
 
 from atlas.checks.sampling import only_a_sample
 from atlas.corpora.listing import Entry, Listing, is_span
@@ -23,6 +24,7 @@ LEAST_SHARE = 0.15  # of the sample, for a split that the corpus gives
 FIRST_GROUPS = 10  # of a class, that give a clip before any gives its second. Folds do the same.
 
 Rows = list[int]
+Key = TypeVar("Key")
 
 
 def sampled(listing: Listing, most: int | None, seed: int) -> Listing:
@@ -72,19 +74,19 @@ def _order(entries: Sequence[Entry], strata: Sequence[str], rows: Rows, seed: in
         starts = {name: chance(*above, name) for name in parts}
         least = dict.fromkeys(sorted(parts, key=starts.__getitem__)[:FIRST_GROUPS], 1)
         ordered = {name: spread(part, keys[1:], *above, name) for name, part in parts.items()}
-        return _interleaved(ordered, starts, least)
+        return interleaved(ordered, starts, least)
 
     def by_class(own: Rows, split: str) -> Rows:
         parts = groups(own, strata.__getitem__)
         ordered = {n: spread(part, [_fold, _group], split, n) for n, part in parts.items()}
         starts = {name: chance(split, name) for name in parts}
-        return _interleaved(ordered, starts, dict.fromkeys(parts, LEAST_OF_CLASS[split]))
+        return interleaved(ordered, starts, dict.fromkeys(parts, LEAST_OF_CLASS[split]))
 
     def by_split(own: Rows) -> Rows:
         parts = groups(own, lambda row: _split(entries[row]))
         ordered = {split: by_class(part, split) for split, part in parts.items()}
         starts = {split: chance(split) for split in parts}
-        return _interleaved(ordered, starts, dict.fromkeys(parts, 1), LEAST_SHARE * len(own))
+        return interleaved(ordered, starts, dict.fromkeys(parts, 1), LEAST_SHARE * len(own))
 
     if not any(strata[row] and _split(entries[row]) == "train" for row in rows):
         return by_split(rows)
@@ -92,10 +94,10 @@ def _order(entries: Sequence[Entry], strata: Sequence[str], rows: Rows, seed: in
     return [*by_split(labelled[True]), *by_split(labelled.get(False, []))]
 
 
-def _interleaved(
-    parts: Mapping[str, Rows],
-    starts: Mapping[str, float],
-    least: Mapping[str, int],
+def interleaved(
+    parts: Mapping[Key, Rows],
+    starts: Mapping[Key, float],
+    least: Mapping[Key, int],
     fewest: float = 0,
 ) -> Rows:
     """Take the `least` of each part by turns, and the rest at a pace that is its size.

@@ -1,10 +1,11 @@
 """A sample of the test clips, for the analyses that run the encoder on each many times."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from atlas.corpora.clips import Clip
+from atlas.corpora.sampling import interleaved
 from atlas.files import fingerprint
+from atlas.report.rows import groups
 
 
 def sample_clips(clips: Sequence[Clip], count: int, seed: int) -> list[int]:
@@ -17,18 +18,13 @@ def sample_clips(clips: Sequence[Clip], count: int, seed: int) -> list[int]:
     def draw(*key: object) -> float:
         return int(fingerprint([seed, *key])[:8], 16) / 16**8
 
-    def interleaved(places: list[int], key: Callable[[Clip], Hashable]) -> list[int]:
-        """Keep the order within each key, and space its clips evenly over the whole list."""
-        sizes, seen, at = Counter(key(clips[n]) for n in places), Counter[Hashable](), {}
-        for place in places:
-            own = key(clips[place])
-            at[place] = (seen[own] + draw(own)) / sizes[own]
-            seen[own] += 1
-        return sorted(places, key=at.__getitem__)
+    def spread(places: list[int], key: Callable[[Clip], Hashable]) -> list[int]:
+        parts = groups(places, lambda place: key(clips[place]))
+        return interleaved(parts, {own: draw(own) for own in parts}, {})
 
     places = sorted(range(len(clips)), key=lambda n: draw(clips[n].sha256))
-    places = interleaved(places, lambda clip: (clip.label, clip.group))
-    places = interleaved(places, lambda clip: clip.label)
+    places = spread(places, lambda clip: (clip.label, clip.group))
+    places = spread(places, lambda clip: clip.label)
     firsts = {clips[n].label: n for n in reversed(places)}
     sure = set(firsts.values()) if 2 * len(firsts) <= count else set()
     places.sort(key=lambda n: (not clips[n].label, n not in sure))
