@@ -31,7 +31,7 @@ rule tuning:
     output:
         "metrics/{encoder}/{dataset}/tuning.json",
     params:
-        version=2,
+        version=3,
     log:
         "logs/tuning/{encoder}/{dataset}.log",
     benchmark:

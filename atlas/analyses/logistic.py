@@ -18,6 +18,7 @@ from atlas.analyses.large import Vectors, block_of, gram, mapped, summed
 # With fewer clips, scikit-learn's own solver is quick. It stops a little short of the minimum,
 # which can change a prediction or two, and on a small test set that would show.
 MANY_CLIPS = 1000
+WIDEST_LAYER = 1920  # of wav2vec2. Joined layers are wider, and that solver is slow on them.
 CURVATURE = 0.05  # of the loss along a logit, roughly; it changes the speed and not the minimum
 TOLERANCE = 1e-4  # of the gradient, in the new coordinates
 DAMPING = 1e-3  # of a variance, so that rounding cannot make the covariance indefinite
@@ -28,6 +29,11 @@ def _with_intercept(x: NDArray) -> NDArray[np.float32]:
     features = np.empty((len(x), x.shape[1] + 1), np.float32)
     features[:, :-1], features[:, -1] = x, 1
     return features
+
+
+def is_small(x: Vectors) -> bool:
+    """Tell whether scikit-learn's own solver fits these."""
+    return len(x) < MANY_CLIPS and x.shape[1] <= WIDEST_LAYER
 
 
 class Coordinates:
@@ -63,7 +69,7 @@ class Logistic(LogisticRegression):
 
     def fit(self, x: Vectors, y: NDArray, shared: Coordinates | None = None) -> Self:
         """x: (clips, width), standardised. shared: its coordinates, if several fits use them."""
-        if len(x) < MANY_CLIPS:
+        if is_small(x):
             self.converged_ = bool(super().fit(block_of(x), y).n_iter_.max() < self.max_iter)
             return self
         self.classes_, classes = np.unique(y, return_inverse=True)

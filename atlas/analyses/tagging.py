@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from atlas.analyses.calibration import COLDEST, tag_temperature, temperature_of
 from atlas.analyses.large import Vectors, joined, standardised
-from atlas.analyses.logistic import MANY_CLIPS, Coordinates, Logistic
+from atlas.analyses.logistic import Coordinates, Logistic, is_small
 from atlas.analyses.probes import MAX_ITERATIONS, Judged
 from atlas.analyses.ranking import USUAL_THRESHOLD, best_threshold
 
@@ -30,7 +30,7 @@ class Logistics(BaseEstimator):
         self.intercept_ = np.where(y.any(axis=0), CERTAIN, -CERTAIN)
         self.thresholds_, self.converged_ = np.full(y.shape[1], USUAL_THRESHOLD), True
         self.untagged_ = int((~y.any(axis=1)).sum())
-        shared = Coordinates(x, self.c) if len(x) >= MANY_CLIPS else None
+        shared = None if is_small(x) else Coordinates(x, self.c)
         for tag in np.flatnonzero(y.any(axis=0) & ~y.all(axis=0)):
             one = Logistic(C=self.c, max_iter=MAX_ITERATIONS).fit(x, y[:, tag], shared)
             self.coef_[tag], self.intercept_[tag] = one.coef_[0], one.intercept_[0]

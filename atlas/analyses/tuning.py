@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,10 @@ from atlas.analyses.readout import Readout, Statistic
 from atlas.analyses.scores import plain_score
 
 FEWEST_TO_TUNE = 30  # validation clips
-JOINED = (3, 5)  # layers
+JOINED = (1, 3, 5)  # layers
+STATISTICS: tuple[tuple[Statistic, ...], ...] = (("mean",), ("mean", "std"))
 STRONGER = (10, 100)  # times the plain probe's penalty
-LEAST_GAIN = 0.002  # of a step. A richer head makes a deeper export, so it must earn its place.
+LEAST_GAIN = 0.002  # over a simpler head, since a richer one makes a deeper export
 # A fit works on square matrices, whose side is the lesser of its clips and their width.
 LONGEST_SIDE = 5000
 Pairs = Sequence[tuple[Rows, Rows]]  # the rows to fit on, and the rows to answer
@@ -77,7 +79,7 @@ class Tuner:
         return plain_score(truth, answers, self.learner(candidate.c).measure)
 
     def choose(self, layer: int, c: float, by_layer: Sequence[float] | int) -> Choice | None:
-        """Go from the plain probe in three steps: more layers, their deviations, and the penalty.
+        """Choose the readout with the plain probe's penalty, and then the penalty for that.
 
         by_layer: the plain probes' validation scores, or else how many layers there are.
         """
@@ -95,8 +97,7 @@ class Tuner:
         others = [int(n) for n in np.argsort(np.negative(by_layer), kind="stable") if n != layer]
         joins = (tuple(sorted([layer, *others[: count - 1]])) for count in JOINED)
         plain = Candidate(Readout((layer,)), c)
-        best = step(plain, *(Candidate(Readout(layers), c) for layers in joins))
-        best = step(best, Candidate(Readout(best.readout.layers, ("mean", "std")), c))
+        best = step(plain, *(Candidate(Readout(*one), c) for one in product(joins, STATISTICS)))
         if not self.learner(c).own_penalty:
             best = step(best, *(replace(best, c=c / times) for times in STRONGER))
         return Choice(best, score(best), score(plain))

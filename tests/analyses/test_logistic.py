@@ -48,11 +48,14 @@ def test_a_search_that_gives_up_early_has_not_converged(monkeypatch):
     assert not Logistic(max_iter=500).fit(x, y).converged_
 
 
-def test_more_dimensions_than_clips_give_the_same_minimum():
-    x, y = correlated(MANY_CLIPS, 2, width=MANY_CLIPS + 100, signal=0.2)
-    found = Logistic(max_iter=500).fit(x, y)
+@pytest.mark.parametrize("kinds", [2, 3])
+def test_more_dimensions_than_clips_give_the_same_minimum(kinds, monkeypatch):
+    monkeypatch.setattr("atlas.analyses.logistic.WIDEST_LAYER", 100)
+    x, y = correlated(200, kinds, width=150, signal=0.2)
+    rows = np.arange(100) % 90  # some clips are copies
+    found, expected = Logistic(max_iter=500).fit(x[rows], y[rows]), exact(x[rows], y[rows])
     assert found.converged_
-    np.testing.assert_allclose(found.predict_proba(x), exact(x, y).predict_proba(x), atol=0.01)
+    np.testing.assert_allclose(found.predict_proba(x), expected.predict_proba(x), atol=0.01)
 
 
 @pytest.mark.parametrize("c", [1.0, 1e9])
