@@ -128,10 +128,11 @@ def corruption(cell: CellResults) -> Iterator[str]:
             "such clips to train."
         )
         return
+    more = "Raise corruptions.max_clips" if worst.sampled else "Add test clips"
     text = (
         f"No corruption, of {worst.tried} tried, is shown to hurt {layer} more than luck could: "
         f"under the worst, {worst.name}, {figures}. "
-        "Add test clips if a drop in that interval would matter."
+        f"{more} if a drop in that interval would matter."
     )
     yield Fine(text) if worst.drop < SLIGHT else text
 

@@ -441,7 +441,7 @@ class SteeringConfig(Section):
         ge=1,
         le=10_000,
         description="The most labelled test clips that take part. Unset, it is a twentieth of the "
-        "corpus, from 20 to 200, or 200 under protocol paper.",
+        "corpus, from 20 to 200, but 200 at the final layer and under protocol paper.",
     )
 
     @property

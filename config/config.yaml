@@ -235,7 +235,7 @@ steering:
   # The multiples of the difference of two class means. 0 always runs.
   strengths: [0.5, 1.0, 2.0]
   # The most labelled test clips that take part. Unset, it is a twentieth of the corpus, from 20 to
-  # 200, or 200 under protocol paper.
+  # 200, but 200 at the final layer and under protocol paper.
   max_clips: null
 
 # The weights of the risk-aware utility V, in units of score.

@@ -34,7 +34,7 @@ rule perturbation:
     output:
         analysis("metrics/{encoder}/{dataset}/perturbation.json", tables="perturbation"),
     params:
-        version=1,
+        version=2,
     log:
         "logs/perturbation/{encoder}/{dataset}.log",
     benchmark:

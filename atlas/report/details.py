@@ -31,8 +31,9 @@ def details(record: Record) -> Iterator[str]:
     yield from _regime(audit)
     if gains := [f"{name} {gain:+z.2f}" for name, gain in audit.transfer.items()]:
         yield f"Gain of layer {layer} over the final layer on other datasets: {', '.join(gains)}."
+    sampled = audit.worst_corruption.sampled if audit.worst_corruption else ""
     for row in audit.layers:
-        yield from _layer_details(row) if row.layer == layer else ()
+        yield from _layer_details(row, sampled) if row.layer == layer else ()
     if audit.frame_sae_r2 is not None and audit.frame_pca_r2 is not None:
         yield (
             f"A sparse autoencoder of its frames rebuilds held-out ones with R² "
@@ -79,8 +80,8 @@ def _corruptions(audit: Audit, layer: int) -> Iterator[str]:
     yield text
 
 
-def _layer_details(row: LayerMeans) -> Iterator[str]:
-    """Give each line whose figures all exist. The tables have the rest."""
+def _layer_details(row: LayerMeans, sampled: str) -> Iterator[str]:
+    """Give each line whose figures all exist. sampled: the words for the corrupted clips."""
 
     def line(text: str, *figures: object) -> list[str]:
         return [] if None in figures else [text.format(*figures)]
@@ -108,10 +109,10 @@ def _layer_details(row: LayerMeans) -> Iterator[str]:
     yield from line(msfs + " has {:.4g} features (chance: {}).", row.msfs, by_chance) or line(
         msfs + " has no size to report ({}).", row.msfs_outcome
     )
-    drift = "Under corruption, a clip's active SAE features drift by {:.2f} (chance {:.2f})."
-    yield from line(drift, row.feature_drift, row.feature_drift_chance)
+    drift = "Under corruption, a clip's active SAE features drift by {:.2f}{} (chance {:.2f})."
+    yield from line(drift, row.feature_drift, sampled, row.feature_drift_chance)
     hits = "Steering at strength {:g} hits its target for {:.0%} of {} (chance {:.0%})."
-    clips = f"{row.steered_clips:,} clips" if row.steered_clips else "clips"
+    clips = f"{row.steered_clips:,} test clips" if row.steered_clips else "clips"
     yield from line(hits, row.steering_strength, row.hit_rate, clips, row.hit_rate_chance)
     price = "That changes {:.0%} of bystander clips (chance {:.0%})."
     yield from line(price, row.collateral, row.collateral_chance)

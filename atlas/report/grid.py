@@ -12,7 +12,7 @@ from atlas.stages.ablation import AblationResult, set_chart
 from atlas.stages.baseline import BaselineResult
 from atlas.stages.catalogue import entropy_chart, selected_features
 from atlas.stages.cka import CkaResult
-from atlas.stages.perturbation import PerturbationResult, fingerprint
+from atlas.stages.perturbation import PerturbationResult, fingerprint, sample_note
 from atlas.stages.regime import RegimeResult
 from atlas.stages.selector_summary import summary_rows
 from atlas.stages.similarity import SimilarityResult
@@ -197,7 +197,7 @@ def fingerprints(study: Study) -> Iterator[Chart]:
             "rows",
             f"Robustness fingerprints on {dataset}",
             "Means over the corruptions, at each selected layer. Lower is steadier. The control "
-            "is a corruption that leaves nothing of the clip.",
+            f"is a corruption that leaves nothing of the clip.{sample_note(cells)}",
             "encoder",
             "mean over the corruptions",
             drawn,
@@ -219,10 +219,9 @@ def sparse_features(study: Study) -> Iterator[Chart]:
 
 def corruptions(study: Study) -> Iterator[Chart]:
     for dataset, cells in by_dataset(study.probed).items():
-        drops, sampled = [], ""
+        drops = []
         for cell, name, look in _named(study, cells):
             moved = cell.find(PerturbationResult)
-            sampled = moved.sampled if moved else sampled
             rows = moved.at(cell.record.selected_layer) if moved else []
             drops.append(
                 series(name, look, [(r.name, r.drop, r.drop_low, r.drop_high) for r in rows])
@@ -230,7 +229,8 @@ def corruptions(study: Study) -> Iterator[Chart]:
         yield Plot(
             "rows",
             f"Corruptions on {dataset}",
-            f"What each corruption costs the selected layer{sampled}, with a paired 95% interval.",
+            "What each corruption costs the selected layer, with its paired 95% interval."
+            + sample_note(cells),
             "corruption",
             f"drop in {score_name(cells[0].record)}",
             drops,

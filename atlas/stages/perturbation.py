@@ -174,3 +174,10 @@ def fingerprint(cell: CellResults) -> dict[str, tuple[float | None, float | None
             mean(r.feature_drift_chance for r in rows),
         ),
     }
+
+
+def sample_note(cells: Sequence[CellResults]) -> str:
+    """Return a sentence for each dataset whose fingerprints are not of all its test clips."""
+    moved = ((cell.record.dataset, cell.find(PerturbationResult)) for cell in cells)
+    sampled = {dataset: one.sampled for dataset, one in moved if one and one.sampled}
+    return "".join(f" For {name}, corruptions were tried{on}." for name, on in sampled.items())

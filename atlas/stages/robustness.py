@@ -11,13 +11,14 @@ class RobustnessRow(Effects):
     encoder: str
     layer: int
     clips: int | None = None  # of test, that were corrupted
+    test_clips: int | None = None
     relative_robustness: float | None = None
 
 
 class RobustnessResult(Comparison):
     robustness: list[RobustnessRow]
 
-    TABLES = (Columns("robustness", RobustnessRow, f"{LAYER} clips {SCORES} * {SCORED}"),)
+    TABLES = (Columns("robustness", RobustnessRow, f"{LAYER} {SCORES} * {SCORED}"),)
 
 
 def robustness(
@@ -33,8 +34,8 @@ def robustness(
         means = found.means(selection.selected_layer)
         if means.drop is None:
             raise NotApplicable("No probe of whole clips has a test score.")
-        about = {"layer": selection.selected_layer, "clips": found.perturbation[0].clips}
-        rows.append(RobustnessRow(encoder=encoder, **about, **vars(means)))
+        about = found.perturbation[0].model_dump(include={"clips", "test_clips"}) | vars(means)
+        rows.append(RobustnessRow(encoder=encoder, layer=selection.selected_layer, **about))
         drops.append(means.drop)
         measured.append(found)
     ranked = zip(rows, relative_robustness(drops), strict=True)

@@ -70,9 +70,10 @@ def steering(
         raise NotApplicable("The config lists no steering strengths.")
     x, classes, fitted = cell.layer(number), cell.classes, cell.fitted
     rows, final = cell.sample(cell.tested, sweep.most), cell.store.layers[-1]
-    # The budget picks among planned trials, so a clip's trial and cached work do not depend on it.
     trials = plan_trials(x[fitted], classes[fitted], classes[rows], cell.seed)
-    max_clips = sweep.budget(len(cell.clips), cell.protocol)
+    # The final layer needs no encoder, and so no budget. The budget picks among planned trials,
+    # so a clip's trial and its cached work do not depend on it.
+    max_clips = sweep.most if number == final else sweep.budget(len(cell.clips), cell.protocol)
     kept = sample_clips([cell.clips[row] for row in rows], max_clips, cell.seed)
     rows, trials = rows[kept], trials.of(kept)
     offsets = trials.offsets(strengths)

@@ -18,14 +18,16 @@ from atlas.audit_record import Audit
 from atlas.conclusions import FINDINGS, conclude
 from atlas.files import stamp
 from atlas.record import Record
+from atlas.report import grid
 from atlas.report.details import details
 from atlas.report.glossary import TERMS
+from atlas.report.papers import audit_tables
 from atlas.report.progress import plain_console
-from atlas.report.study import CellResults
+from atlas.report.study import CellResults, Study
 from atlas.report.terminal import show_record
 from atlas.stages.contest import contest
 from atlas.stages.digest import worst_of
-from atlas.stages.perturbation import PerturbationRow
+from atlas.stages.perturbation import PerturbationResult, PerturbationRow
 from atlas.stages.probes import ProbesResult
 from atlas.stages.selection import SelectionResult
 from atlas.stages.shared.calling import read_result
@@ -168,9 +170,27 @@ def test_the_worst_corruption_is_not_hidden_by_the_mean(level):
 
 
 def test_a_sample_of_the_test_clips_is_named(level):
-    record = with_audit(level, worst_corruption=worst_of(corruptions(0.5, test_clips=1500), 80))
-    for text in (texts(record)["corruption"], " ".join(details(record))):
-        assert " on a sample of 80 of the 1,500 test clips" in text
+    said, rows = " on a sample of 80 of the 1,500 test clips", corruptions(0.5, test_clips=1500)
+    layers = [means(layer=0, drop=0.5, feature_drift=0.3, feature_drift_chance=0.9)]
+    record = with_audit(level, worst_corruption=worst_of(rows, 80), layers=layers)
+    assert said in texts(record)["corruption"]
+    assert [said in line for line in details(record) if "corruption" in line] == [True, True]
+
+    moved = PerturbationResult(perturbation=rows, sample_drift_by_layer=[], **MADE)
+    study = Study([CellResults(record, (), [moved])], {}, [moved])
+    pooled = [audit_tables.signatures(study), audit_tables.robustness(study)]
+    charts = [*grid.fingerprints(study), *grid.corruptions(study)]
+    assert len(charts) == 2
+    assert all(said in table.note for table in pooled)
+    assert all(said in plot.reading for plot in charts)
+
+
+@pytest.mark.parametrize(
+    ("test_clips", "advice"), [(80, "Add test clips if"), (81, "Raise corruptions.max_clips if")]
+)
+def test_an_unclear_drop_asks_for_the_clips_that_would_settle_it(level, test_clips, advice):
+    worst = worst_of(corruptions(0.08, test_clips=test_clips), 80)
+    assert advice in texts(with_audit(level, worst_corruption=worst))["corruption"]
 
 
 def test_the_worst_of_many_corruptions_must_beat_the_luck_of_many(level):

@@ -194,7 +194,7 @@ def test_a_budget_scores_its_own_clips_and_encodes_nothing_new(
     monkeypatch.setattr("atlas.stores.cache.ClipCache.add", None)
     corruptions = QUICK["corruptions"] | {"max_clips": 8}
     how = {"cache": home / "cache", "corruptions": corruptions}
-    few = audit(tmp_path, home / "t.csv", tiny_wav2vec2, ["1"], **how)
+    few = audit(tmp_path, home / "t.csv", tiny_wav2vec2, ["1", "final"], **how)
     index, clean = read_json(tmp_path / "corrupted/index.json"), open_store(home / "clean.zarr")
     names = np.array([name.split("/")[-2] for name in clean.clip_ids])
     train, kept = (np.isin(clean.clip_ids, index[side]) for side in ("sample", "test"))
@@ -212,8 +212,8 @@ def test_a_budget_scores_its_own_clips_and_encodes_nothing_new(
     assert row["drop_high"] - row["drop_low"] > whole["drop_high"] - whole["drop_low"]
     drifts = (one["perturbation"]["sample_drift_by_layer"] for one in (few, found))
     assert next(drifts) == pytest.approx(next(drifts), abs=0.1)
-    (layer,) = few["risk"]["audited_layers"]
-    assert (layer["corrupted_clips"], layer["steered_clips"]) == (8, 8)
+    counts = [(r["corrupted_clips"], r["steered_clips"]) for r in few["risk"]["audited_layers"]]
+    assert counts == [(8, 8), (8, 12)]  # steering the final layer is free
     assert few["steering-1"]["steering"][0]["test_clips"] == 12
 
 

@@ -13,7 +13,7 @@ from atlas.report.rows import Table, figure, first_seed
 from atlas.report.study import CellResults, Study, by_encoder
 from atlas.stages.ablation import AblationResult
 from atlas.stages.catalogue import selected_features
-from atlas.stages.perturbation import fingerprint
+from atlas.stages.perturbation import fingerprint, sample_note
 from atlas.stages.sae import SaeResult
 from atlas.stages.shared.training import RatioRow, usual_ratio
 from atlas.stages.transcoders import TranscoderRow, TranscodersResult
@@ -78,7 +78,7 @@ def signatures(study: Study) -> Table:
         "At the selected layer, but the route is the transcoder with the best held-out R². "
         "The MSFS is for all classes together. Its chance is in brackets, with a dash where random "
         f"features never caused the drop. {CONTROLS} Drop and feature drift are means over the "
-        f"corruptions. {FIRST_SEED} {how_scored(study.audited)}"
+        f"corruptions.{sample_note(study.audited)} {FIRST_SEED} {how_scored(study.audited)}"
     )
     return Table("Sparse features, routes and robustness", note, header, rows)
 
@@ -99,7 +99,7 @@ def robustness(study: Study) -> Table:
     header = ["Encoder", "Drop", "Drift", "Centred drift", "Feature drift", "Relative"]
     note = (
         "Means at the selected layers, over the corruptions and the datasets that these encoders "
-        f"share. Relative is 1 less the min-max of the drop. {FIRST_SEED} "
+        f"share. Relative is 1 less the min-max of the drop.{sample_note(cells)} {FIRST_SEED} "
         f"{how_pooled(cells, shared)}"
     )
     return Table("Robustness", note, header, rows)

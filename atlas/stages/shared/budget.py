@@ -12,7 +12,7 @@ def sample_clips(clips: Sequence[Clip], count: int, seed: int) -> list[int]:
     """Return the places of `count` clips, with each label and its groups in proportion.
 
     Labelled clips come first. Where labels are few, even the rarest gets a clip. The draws are
-    hashes, so every encoder gets the same clips, and a higher count only adds some.
+    hashes, so every encoder gets the same clips, and a higher count keeps nearly all of them.
     """
 
     def draw(*key: object) -> float:
