@@ -1,9 +1,9 @@
 """A process that imports the libraries once for a run, and forks each job. `local.py` starts it.
 
 It imports its arguments while it has nothing else to do. A request on standard input names the
-modules that a job must wait for, and carries a socket. On that, the fork gives its process id, is
-told what to run, and gives its exit status. Any failure of an import ends the server, so that no
-job inherits half a library.
+modules that a job must wait for, and carries a socket. On that, the server gives the fork's process
+id, and the fork is told what to run and gives its exit status. Any failure of an import ends the
+server, so that no job inherits half a library. So does the end of standard input.
 """
 
 import atexit
@@ -46,31 +46,41 @@ def serve(requests: socket.socket, modules: list[str]) -> None:
                     pass
             gc.freeze()  # else a job's collections would copy the libraries' memory
             sys.stdout.flush()
-            if not os.fork():
+            if not (pid := os.fork()):
                 try:
                     if interruptible:
                         signal.signal(signal.SIGINT, signal.default_int_handler)
                     channel.sendall(b"%d\n" % _work(channel))
                 finally:
                     os._exit(0)
+            channel.sendall(b"%d\n" % pid)  # from here, so that no answer means no server
 
 
 def _work(channel: socket.socket) -> int:
-    """Become what a new process for the job would be, run the job, and return its exit status."""
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
     channel.set_inheritable(False)
-    channel.sendall(b"%d\n" % os.getpid())
     script, variables = json.loads(channel.makefile().readline())
+    os.environ.update(variables)
+    return run_as_new([script])
+
+
+def run_as_new(words: list[str]) -> int:
+    """Run a script or a module in this fork as a new process would. Return its exit status."""
     try:
-        os.environ.update(variables)
-        tempfile.tempdir = None
-        threadpool_limits(threads := int(variables["OMP_NUM_THREADS"]))
-        if torch := sys.modules.get("torch"):
-            torch.set_num_threads(threads)
+        sys.argv, tempfile.tempdir = words, None
+        if threads := int(os.environ.get("OMP_NUM_THREADS", 0)):
+            threadpool_limits(threads)
+            if torch := sys.modules.get("torch"):
+                torch.set_num_threads(threads)
         gc.enable()
-        runpy.run_path(script, run_name="__main__")
+        run = runpy.run_path if os.path.isfile(words[0]) else runpy.run_module
+        run(words[0], run_name="__main__")
     except SystemExit as end:
-        return end.code if isinstance(end.code, int) else int(bool(end.code))
+        if isinstance(end.code, int | None):
+            return end.code or 0
+        print(end.code, file=sys.stderr)
+        return 1
     except BaseException:
         traceback.print_exc()
         return 1
@@ -78,6 +88,7 @@ def _work(channel: socket.socket) -> int:
         atexit._run_exitfuncs()
         with suppress(OSError):  # the disk may be full
             sys.stdout.flush()
+            sys.stderr.flush()
     return 0
 
 

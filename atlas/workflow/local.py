@@ -26,6 +26,8 @@ IMPORTED_LATE = ["sklearn.linear_model"]  # by the stages that use it
 THREADS = [f"{name}_NUM_THREADS" for name in ("OMP", "GOTO", "OPENBLAS", "MKL", "NUMEXPR")]
 THREADS += ["VECLIB_MAXIMUM_THREADS"]
 TEMPORARY = ["TMPDIR", "TMP", "TEMPDIR", "TEMP"]
+# By default an idle thread spins 300,000 times, on a core that the thread it waits for may need.
+WAITING = {"GOMP_SPINCOUNT": "3000"}
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -36,6 +38,8 @@ def prepare_local(workflow: Any) -> None:
     # It protects a cluster's queue. Here its timers would poll, and hold up the end by a second.
     workflow.scheduler.job_rate_limiter = None
     _answer_first(workflow.scheduler, workflow.dag)
+    if os.environ.keys().isdisjoint(["OMP_WAIT_POLICY", *WAITING]):
+        os.environ.update(WAITING)
     if sys.platform == "linux":  # elsewhere the system's libraries do not outlive a fork
         _fork_jobs([job for job in workflow.dag.needrun_jobs() if job.rule.script])
 
@@ -98,9 +102,10 @@ class Server:
                 if -(status := self.process.wait()) in STOPPING:
                     raise subprocess.CalledProcessError(status, file)
                 return False
-            with benchmarked(int(pid), script.bench_record):
+            status = -signal.SIGKILL  # unless it lives to say otherwise
+            with suppress(ConnectionError), benchmarked(int(pid), script.bench_record):
                 channel.sendall(json.dumps([file, variables]).encode() + b"\n")
-                status = int(replies.read() or -signal.SIGKILL)
+                status = int(replies.readline() or status)
         if status:
             raise subprocess.CalledProcessError(status, file)
         return True
