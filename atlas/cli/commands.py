@@ -21,7 +21,7 @@ from atlas.encoders.presets import locate
 from atlas.errors import InputError, did_you_mean
 from atlas.files import Json, absolute, read_json
 from atlas.report.progress import Display, plain_console, printable
-from atlas.report.terminal import show_record
+from atlas.report.terminal import show_record, warning_lines
 from atlas.sentence import title
 from atlas.tasks import parse_record
 from atlas.workflow.guard import take_lock, wait_for_stopping
@@ -136,11 +136,12 @@ def _show_plan(plan: str, as_json: bool) -> None:
 def _early(as_json: bool) -> Callable[[Path, Display], None]:
     def show(file: Path, display: Display) -> None:
         record = parse_record(read_json(file), file)
-        text = f"{title(record)}, before its audit: {record.summary}"
-        if as_json or (sys.stdout.isatty() and display.live):  # only it can print above its bars
-            display.note(text)
-        else:
-            print(printable(text), flush=True)
+        answer = f"{title(record)}, before its audit: {record.summary}"
+        for line in (answer, *warning_lines(record)):
+            if as_json or (sys.stdout.isatty() and display.live):  # only it can print above bars
+                display.note(line)
+            else:
+                print(printable(line), flush=True)
 
     return show
 

@@ -1,5 +1,7 @@
 """How the audio-atlas command ends. It imports little, so that it hears Ctrl-C from the start."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -62,6 +64,7 @@ def _leave() -> None:
 
 def main() -> None:
     listener = Listener()
+    atexit.register(gc.freeze)  # spares a last search for garbage among the libraries' objects
     try:
         try:
             from atlas.advice import advising

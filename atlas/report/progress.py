@@ -16,6 +16,9 @@ class Reporter(Protocol):
 
     def note(self, text: str) -> None: ...
 
+    def remark(self, text: str) -> None:
+        """Say how the work goes. Unlike a note, it asks nothing of the user."""
+
 
 def printable(text: str) -> str:
     """Show control characters as escapes, so that a file name cannot steer the terminal."""
@@ -46,7 +49,7 @@ class Display:
         )
         self.whole = self.bars.add_task("", visible=False, left="")
         self.started: dict[str, tuple[TaskID, float, float]] = {}  # bar, time, work done by then
-        self.shown = monotonic()
+        self.shown, self.counted = monotonic(), ""
 
     def __enter__(self) -> "Display":
         self.bars.start()
@@ -59,9 +62,15 @@ class Display:
     def note(self, text: str) -> None:
         self.console.print(printable(text))
 
+    def remark(self, text: str) -> None:
+        if not self.live:
+            self.shown = monotonic()
+            self.note(text)
+
     def jobs(self, done: int, total: int, running: str) -> None:
         """Jobs differ too much in length for a time left."""
-        self.bars.update(self.whole, description=f"{done} of {total} jobs", left=running)
+        self.bars.update(self.whole, description=(text := f"{done} of {total} jobs"), left=running)
+        self.counted = f"{text}. "
         self.bars.update(self.whole, completed=done, total=total, visible=True)
 
     def progress(self, task: str, done: float, total: float, announce: bool = True) -> None:
@@ -83,7 +92,7 @@ class Display:
         if known and not self.live and now - self.shown >= LINE_EVERY:
             self.shown = now
             filled = "#" * int(BAR * done / total)
-            self.note(f"{task} [{filled:.<{BAR}}] {done / total:.0%} {left}")
+            self.note(f"{self.counted}{task} [{filled:.<{BAR}}] {done / total:.0%} {left}")
 
 
 def _clock(seconds: float) -> str:

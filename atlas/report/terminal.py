@@ -35,15 +35,20 @@ def show_record(record: Record, console: Console) -> None:
         console.print(record.confound_line)
     if record.label_curve and record.splits["train"].labelled < record.splits["train"].clips:
         console.print(record.label_curve.text)
-    said = [finding.text for finding in record.findings]
-    for warning in (w for w in record.warnings if w not in said and w not in record.summary):
-        console.print(printable(f"Warning: {warning}"), style="yellow")
+    for line in warning_lines(record):
+        console.print(printable(line), style="yellow")
     console.print(record.summary, style="bold")
     if lines := [printable(line) for line in details(record)]:
         console.print("\nDetails", style="bold")
         console.print(text := "\n".join(lines))
         used = [term.name for term in TERMS if term.name in OF_THE_DETAILS and term.is_in(text)]
         console.print(_meanings(used), style="dim", soft_wrap=False)
+
+
+def warning_lines(record: Record) -> list[str]:
+    """Return the warnings that neither a finding nor the summary gives."""
+    said = [finding.text for finding in record.findings]
+    return [f"Warning: {w}" for w in record.warnings if w not in said and w not in record.summary]
 
 
 def _basis(record: Record) -> str:

@@ -40,7 +40,7 @@ def descriptors(clips: StrPath, corpus: CorpusResult, out: StrPath, version: int
     missing = in_reading_order([*{c.sha256: c for c in rows if c.sha256 not in cached}.values()])
     if served := sum(key in cached for key in keys):
         held = f"{served} of {len(rows)} clips are in the cache"
-        job.reporter.note(f"Descriptors of {job.title}: {held}.")
+        job.reporter.remark(f"Descriptors of {job.title}: {held}.")
     if missing:
         cached.add(_with_progress(missing, max_seconds, job))
     made = stamp({"features": FEATURES, "settings": settings})

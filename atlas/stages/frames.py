@@ -86,7 +86,8 @@ def _extract(
     job, dtype = extractor.job, wanted.dtype
     needed = {layer for clip in clips for layer in writer.lacking(clip.sha256)}
     size = _check_disk(extractor, clips, writer, dtype)
-    job.reporter.note(f"{job.title}: frames of {len(needed)} layers will take {size / 1e9:.2g} GB.")
+    stored = f"frames of {len(needed)} layers will take {size / 1e9:.2g} GB"
+    job.reporter.remark(f"{job.title}: {stored}.")
     found = extract_frames(extractor.encoder, extractor.sources(clips), needed, job.batch_seconds)
     cached = extractor.cache([clip.sha256 for clip in clips])
     whole = wanted.fills_cache and max(needed) == max(wanted.layers)

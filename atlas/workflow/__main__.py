@@ -3,15 +3,21 @@
 The plugin is added after parsing, because --logger would replace a user's or a profile's own.
 """
 
+import atexit
+import gc
 import sys
 
-from snakemake.cli import args_to_api, parse_args
-from snakemake.exceptions import print_exception
-from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry
-
-from atlas.workflow import logger
-
 PLUGIN = "audio-atlas"
+
+# Most objects here are the libraries' own, which are never garbage.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
+
+from snakemake.cli import args_to_api, parse_args  # noqa: E402
+from snakemake.exceptions import print_exception  # noqa: E402
+from snakemake_interface_logger_plugins.registry import LoggerPluginRegistry  # noqa: E402
+
+from atlas.workflow import logger  # noqa: E402
 
 try:
     parser, arguments = parse_args(None)

@@ -17,6 +17,7 @@ from atlas.report.progress import Display
 
 EVENTS_VARIABLE = "AUDIO_ATLAS_EVENTS"
 PROGRESS_EVERY = 0.2  # seconds
+ANNOUNCED = "Extracting"  # only such a task gets a line at its start, where there are no bars
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Progress:
 @dataclass(frozen=True)
 class Note:
     text: str
+    remark: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,26 +102,28 @@ def parse_event(line: bytes) -> Event:
 
 
 class Events:
-    def __init__(self, terminal: TextIO, announce: bool = False) -> None:
-        """announce: whether a task gets a line at its start, where there are no bars."""
-        self.announce = announce
+    def __init__(self, terminal: TextIO) -> None:
         self.followed = bool(os.environ.get(EVENTS_VARIABLE))
         # Several jobs share the terminal with Snakemake, so none can redraw it.
         self.display = Display(terminal, live=False)
         self.sent = 0.0
 
     def progress(self, task: str, done: float, total: float) -> None:
+        announce = task.startswith(ANNOUNCED)
         if not self.followed:
-            self.display.progress(task, done, total, self.announce)
-        elif done >= total or time.monotonic() - self.sent > PROGRESS_EVERY:
+            self.display.progress(task, done, total, announce)
+        elif not 0 < done < total or time.monotonic() - self.sent > PROGRESS_EVERY:
             self.sent = time.monotonic()
-            send(Progress(task, done, total, self.announce))
+            send(Progress(task, done, total, announce))
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, remark: bool = False) -> None:
         if self.followed:
-            send(Note(text))
+            send(Note(text, remark))
         else:
             self.display.note(text)
+
+    def remark(self, text: str) -> None:
+        self.note(text, remark=True)
 
     def failure(self, text: str, status: int, job: str = "") -> None:
         send(Failure(text, status, job))

@@ -18,6 +18,7 @@ import sys
 import tempfile
 import traceback
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
@@ -62,20 +63,20 @@ def _work(channel: socket.socket) -> int:
     channel.set_inheritable(False)
     script, variables = json.loads(channel.makefile().readline())
     os.environ.update(variables)
-    return run_as_new([script])
+    sys.argv = [script]
+    return run_as_new(lambda: runpy.run_path(script, run_name="__main__"))
 
 
-def run_as_new(words: list[str]) -> int:
-    """Run a script or a module in this fork as a new process would. Return its exit status."""
+def run_as_new(main: Callable[[], object]) -> int:
+    """Run a program in this fork as a new process would, and return its exit status."""
     try:
-        sys.argv, tempfile.tempdir = words, None
+        tempfile.tempdir = None
         if threads := int(os.environ.get("OMP_NUM_THREADS", 0)):
             threadpool_limits(threads)
             if torch := sys.modules.get("torch"):
                 torch.set_num_threads(threads)
         gc.enable()
-        run = runpy.run_path if os.path.isfile(words[0]) else runpy.run_module
-        run(words[0], run_name="__main__")
+        main()
     except SystemExit as end:
         if isinstance(end.code, int | None):
             return end.code or 0

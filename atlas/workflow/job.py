@@ -18,7 +18,6 @@ from atlas.workflow.guard import admitted
 from atlas.workflow.written import Written
 
 ANSWER = "answer"  # the rule whose result the command shows at once
-ANNOUNCED = ("clips", "extract", "frames", "shard")  # the rules that go through the whole corpus
 
 
 def run_job(snakemake: Any) -> None:
@@ -78,7 +77,7 @@ def _reported(snakemake: Any) -> Iterator[Events]:
     """Send all output to the rule's log. Only progress and a failure's cause reach the user."""
     log = Path(snakemake.log[0]).absolute()
     name = f"{snakemake.rule} ({title(snakemake)})"
-    events = Events(os.fdopen(os.dup(2), "w"), snakemake.rule in ANNOUNCED)
+    events = Events(os.fdopen(os.dup(2), "w"))
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

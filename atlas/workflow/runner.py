@@ -119,8 +119,8 @@ class Run:
                 self.ended += 1
             case Progress(task, done, total, announce):
                 display.progress(task, done, total, announce)
-            case Note(text):
-                display.note(text)
+            case Note(text, remark):
+                (display.remark if remark else display.note)(text)
             case Failure():
                 self.failures.append(event)
             case SnakemakeError():

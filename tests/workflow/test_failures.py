@@ -91,7 +91,7 @@ def test_a_failed_job_names_its_cause_and_its_log(demo_audio, tiny_wav2vec2, tmp
 def test_a_stopped_run_finishes_when_it_is_run_again(demo_audio, tiny_wav2vec2, tmp_path):
     arguments = ["select", demo_audio, "-e", tiny_wav2vec2, "-o", tmp_path, "--json"]
     with subprocess.Popen([BIN / "audio-atlas", *arguments], stderr=subprocess.PIPE) as process:
-        next(line for line in process.stderr if line.startswith(b"Checking"))
+        next(line for line in process.stderr if line.startswith(b"Extracting"))
         process.send_signal(signal.SIGTERM)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 1

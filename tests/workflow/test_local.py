@@ -5,10 +5,12 @@ import os
 import signal
 from subprocess import CalledProcessError
 from types import SimpleNamespace
+from unittest.mock import MagicMock, patch
 
 import pytest
 from snakemake.benchmark import BenchmarkRecord
 
+from atlas.workflow import local
 from atlas.workflow.local import Server, _answer_first
 
 FACTS = """
@@ -17,6 +19,7 @@ pools = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
 facts = [sorted(pools), tempfile.gettempdir(), os.getpgrp(), os.environ["CUDA_VISIBLE_DEVICES"]]
 open(__file__ + ".json", "w").write(json.dumps(facts))
 """
+DOOMED = "import os; os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), 9))"
 
 
 @pytest.fixture
@@ -24,6 +27,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{os.environ['PYTHONPATH']}")  # not the warm one
     (tmp_path / "broken.py").write_text("raise OSError('undefined symbol')")
     (tmp_path / "slow.py").write_text("import os, signal; os.kill(os.getpid(), signal.SIGTERM)")
+    (tmp_path / "doomed.py").write_text(DOOMED)
     server = Server([])
 
     def run(code, *awaited):
@@ -46,13 +50,24 @@ def test_a_fork_has_its_own_threads_folder_and_benchmark(run, tmp_path):
 
 @pytest.mark.parametrize(
     ("code", "status"),
-    [("exit(2)", 2), ("1 / 0", 1), ("import os; os.kill(os.getpid(), 9)", -signal.SIGKILL)],
+    [
+        ("exit(2)", 2),
+        ("exit('a cause')", 1),
+        ("1 / 0", 1),
+        ("import os; os.kill(os.getpid(), 9)", -signal.SIGKILL),
+    ],
 )
 def test_a_job_that_fails_gives_its_status_and_harms_no_other(run, code, status):
     with pytest.raises(CalledProcessError) as failed:
         run(f"import sys; sys.touched = 1; {code}")
     assert failed.value.returncode == status
     assert run("import sys; assert not hasattr(sys, 'touched')")
+
+
+def test_a_fork_that_is_killed_at_its_birth_fails_its_job(run):
+    with pytest.raises(CalledProcessError) as failed:
+        run("", "doomed")
+    assert failed.value.returncode == -signal.SIGKILL
 
 
 def test_after_a_failed_import_jobs_start_anew(run):
@@ -62,6 +77,14 @@ def test_after_a_failed_import_jobs_start_anew(run):
 def test_a_job_that_waits_when_the_run_is_stopped_does_not_start_anew(run):
     with pytest.raises(CalledProcessError):
         run("", "slow")
+
+
+@pytest.mark.parametrize("own", [{}, {"OMP_WAIT_POLICY": "ACTIVE"}, {"GOMP_SPINCOUNT": "7"}])
+def test_idle_threads_soon_sleep_unless_the_user_has_chosen(own, monkeypatch):
+    monkeypatch.setattr(local, "_fork_jobs", MagicMock())
+    with patch.dict(os.environ, own, clear=True):
+        local.prepare_local(MagicMock(touch=False))
+        assert dict(os.environ) == (own or local.WAITING)
 
 
 def test_no_job_takes_a_core_before_the_answer_unless_that_has_failed():

@@ -11,6 +11,8 @@ import zarr
 from matplotlib.image import imread
 
 from atlas import LayerSelector
+from atlas.cli.commands import _early
+from atlas.report.progress import Display
 from tests.workflow.programs import REPOSITORY, atlas, call, written_at
 
 RECORD = "records/tiny/tones.json"
@@ -31,10 +33,27 @@ def test_the_terminal_gets_the_answer_and_the_log_gets_the_chatter(first):
     assert record["summary"].startswith(f"Read layer {record['selected_layer']} of 3")
     assert record["summary"] in done.stdout
     assert all(f"{row['test_score']:.3f}" in done.stdout for row in record["layers"])
-    assert "Extracting tiny on tones" in done.stderr
+    said = [line for line in done.stderr.splitlines() if not line.endswith(" left")]
+    assert said == ["Extracting tiny on tones ..."]
     assert "rule" not in done.stdout + done.stderr
     assert "rule extract" in (results / "logs/snakemake.log").read_text()
     assert list(results.parent.iterdir()) == [results]
+
+
+def test_the_same_command_again_answers_without_snakemake(first):
+    results, _, done = first
+    logs = written_at(results, "logs/**/*")
+    again = atlas(*done.args[1:], cwd=results.parent)
+    assert (again.stdout, again.stderr) == (done.stdout, "")
+    assert written_at(results, "logs/**/*") == logs
+
+
+def test_an_early_answer_has_its_warnings_and_keeps_out_of_json(first, tmp_path, capsys):
+    (file := tmp_path / "answer.json").write_text(json.dumps(first[1] | {"warnings": ["A leak."]}))
+    said = f"tiny on tones, before its audit: {first[1]['summary']}\nWarning: A leak.\n"
+    for as_json, expected in ((False, (said, "")), (True, ("", said))):
+        _early(as_json)(file, Display())
+        assert capsys.readouterr() == expected
 
 
 def test_the_results_folder_keeps_the_contract(first):

@@ -172,7 +172,7 @@ class Extractor:
         """Return a cache that holds the clips as they are."""
         cached, job = self.cache([clip.sha256 for clip in clips]), self.job
         if served := sum(clip.sha256 in cached for clip in clips):
-            job.reporter.note(f"{job.title}: {served} of {len(clips)} clips are in the cache.")
+            job.reporter.remark(f"{job.title}: {served} of {len(clips)} clips are in the cache.")
         if missing := _uncached(cached, clips):
             if self.weights.adapter:
                 job.reporter.note(f"{job.title}: {self.agreement.summary}")
