@@ -1,3 +1,4 @@
+import compileall
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from atlas.demo import make_corpus
 from tests.checkpoints import save_checkpoint
 from tests.warm.server import warm_jobs
+from tests.workflow.programs import REPOSITORY
 
 COMPILE = """
 import numpy as np
@@ -26,6 +28,9 @@ def pytest_xdist_setupnodes():
 
 @pytest.fixture(scope="session", autouse=True)
 def quick_jobs():
+    compileall.compile_dir(
+        REPOSITORY / "atlas", quiet=2
+    )  # where Python is told to keep no bytecode
     with warm_jobs(os.environ) as variables, mock.patch.dict(os.environ, variables):
         yield
 

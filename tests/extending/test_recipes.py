@@ -57,7 +57,7 @@ def home(tmp_path_factory, tiny_whisper):
     start = Path(sys.executable).name, "-P", "-c", "from atlas.cli.main import main; main()"
     with warm_jobs(environment := os.environ | {"PYTHONPATH": str(home / "code")}) as variables:
         for words in (audit, export, ["embed", "model", table, "-o", "out.zarr"]):
-            call(*start, *words, cwd=home, env=environment | variables)
+            call(*start, *words, cwd=home, env=environment | variables, warm=words is not audit)
     return home
 
 

@@ -1,9 +1,10 @@
 """Today's code beside version 0.1.0: the same numbers, and nothing done again in its folders.
 
-Both are used through the command line and the public names of `atlas`. A new run's jobs are
-fresh processes here, as a user's are, and not forks of the warm server.
+Both are used through the command line and the public names of `atlas`. The new audit starts as a
+user's does, with no help from the warm server.
 """
 
+import compileall
 import json
 import os
 import re
@@ -54,7 +55,8 @@ class Release:
         """Run the release's command, and return the processes that imported its package."""
         self.signatures.write_text("")
         start = ["-P", "-c", "from atlas.cli.main import main; main()"]
-        call(Path(sys.executable).name, *start, *arguments, cwd=cwd, env=self.environment)
+        python, warm = Path(sys.executable).name, arguments[0] in ("export", "embed")
+        call(python, *start, *arguments, cwd=cwd, env=self.environment, warm=warm)
         signed = self.signatures.read_text().splitlines()
         assert "-c" in signed
         return signed
@@ -77,10 +79,6 @@ def environment_of(code):
     return variables | {"PYTHONPATH": str(code)}
 
 
-def today(*arguments, cwd):
-    return atlas(*arguments, cwd=cwd, env=environment_of(REPOSITORY))
-
-
 def changed(old, new, place=""):
     """Yield the places where today's results lack a value of the release's. They may add some."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -96,6 +94,16 @@ def changed(old, new, place=""):
         yield place
 
 
+def check_early_answer(results, said):
+    """It is the first line, and only the jobs that it needs have run before it."""
+    (record,) = (json.loads(file.read_bytes()) for file in results.glob("records/*/*"))
+    assert said.splitlines()[0].endswith(f"before its audit: {record['summary']}")
+    log = (results / "logs/snakemake.log").read_text()
+    begun = re.findall(r"rule (\w+):", log.partition("(Rule: answer)")[0])
+    needed = "checkpoint_files clips extract geometry probes selection answer"
+    assert sorted(begun) == sorted(needed.split())
+
+
 def git(*arguments):
     return subprocess.run(["git", "-C", REPOSITORY, *arguments], capture_output=True)
 
@@ -109,6 +117,7 @@ def release(tmp_path_factory):
     shutil.unpack_archive(home / "code.zip", folder := home / "code")
     with (folder / "atlas/__init__.py").open("a") as file:
         file.write(SIGNATURE.format(path=str(home / "signatures")))
+    compileall.compile_dir(folder / "atlas", quiet=2)
     with warm_jobs(environment := environment_of(folder)) as variables:
         yield Release(folder, home / "signatures", environment | variables)
 
@@ -135,7 +144,10 @@ def old(request, release, demo_audio, tiny_whisper, tiny_wav2vec2, tmp_path_fact
 
 
 def test_the_same_command_gives_the_same_results(old, tmp_path):
-    today(*old.command, cwd=tmp_path)
+    env = environment_of(REPOSITORY) if "audit" in old.command else os.environ
+    said = atlas(*old.command, cwd=tmp_path, env=env).stdout
+    if "audit" in old.command:
+        check_early_answer(tmp_path / "results", said)
     assert any(name.startswith(("saes/", "heads/")) for name in old.results)
     found = changed(old.results, contents(tmp_path / "results"))
     assert [place for place in found if not NEW_FRAMES.search(place)] == []
@@ -154,7 +166,7 @@ def test_an_old_record_fits_the_published_schema(old):
 
 
 def test_an_old_folder_is_exported_as_it_was(old, tmp_path):
-    today("export", "results", "-e", old.encoder, "-o", tmp_path / "model", cwd=old.home)
+    atlas("export", "results", "-e", old.encoder, "-o", tmp_path / "model", cwd=old.home, warm=True)
     before, after = (CutEncoder(home / "model").manifest for home in (old.home, tmp_path))
     assert [*changed(before, after)] == []
     for name in (name for name in before["files"] if name.endswith(".safetensors")):
@@ -170,7 +182,7 @@ def test_an_old_folder_is_exported_as_it_was(old, tmp_path):
 
 
 def test_an_old_export_embeds_and_predicts_as_it_did(old, tmp_path):
-    today("embed", old.home / "model", old.audio, "-o", "out.zarr", cwd=tmp_path)
+    atlas("embed", old.home / "model", old.audio, "-o", "out.zarr", cwd=tmp_path, warm=True)
     before, after = open_store(old.home / "out.zarr"), open_store(tmp_path / "out.zarr")
     assert (after.clip_ids, after.layers) == (before.clip_ids, before.layers)
     model = CutEncoder(old.home / "model")

@@ -1,7 +1,7 @@
 """One process that has imported the large libraries, for all the runs of a test session.
 
-Each run's own fork server starts as a fork of it, and so does each job of the released code.
-Nothing of `atlas` is imported beforehand.
+The product imports them once for each run, which would be most of a test's time. sitecustomize.py
+says which programs start as forks of this one. Nothing of `atlas` is imported beforehand.
 """
 
 import atexit
@@ -15,13 +15,16 @@ import signal
 import socket
 import subprocess
 import sys
-import traceback
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 
-LIBRARIES = ["snakemake.script", "pandas", "zarr", "av", "scipy.signal", "seaborn"]
+FORKS = Path(__file__).parents[2] / "atlas/workflow/forks.py"
+LIBRARIES = ["snakemake.cli", "snakemake.script", "snakemake_executor_plugin_slurm", "smart_open"]
+LIBRARIES += ["pandas", "zarr", "av", "scipy.signal", "seaborn", "rich.progress", "typer"]
 LIBRARIES += ["pydantic.main", "pydantic.fields", "pydantic.type_adapter", "jinja2", "jiwer"]
 LIBRARIES += ["sklearn.linear_model", "sklearn.cluster", "torch", "torch.utils.flop_counter"]
 LIBRARIES += [f"transformers.models.{name}.modeling_{name}" for name in ("wav2vec2", "whisper")]
@@ -43,12 +46,14 @@ def warm_jobs(environment):
         with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, pass_fds=kept):
             listener.close()
             path = filter(None, [str(Path(__file__).parent), environment.get("PYTHONPATH")])
-            yield {"WARM_JOBS": address, "PYTHONPATH": os.pathsep.join(path)}
+            where = {"WARM_JOBS": address, "WARM_SESSION": str(os.getsid(0))}
+            yield where | {"PYTHONPATH": os.pathsep.join(path)}
 
 
 def serve(listener):
     """Serve until standard input closes."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    SourceFileLoader("forks", str(FORKS)).exec_module(forks := ModuleType("forks"))
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         for name in LIBRARIES:
             import_module(name)
@@ -58,50 +63,42 @@ def serve(listener):
             if not os.fork():
                 try:
                     listener.close()
-                    client.sendall(b"%d\n" % work(client))
+                    client.sendall(b"%d\n" % work(client, forks.run_as_new))
                 finally:
                     os._exit(0)
 
 
-def work(client):
-    """Become the job that the client asks for, and return its exit status."""
+def work(client, run_as_new):
+    """Become the program that the client asks for, and return its exit status."""
     import numpy as np
     import torch
-    from threadpoolctl import threadpool_limits
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
+    streams = socket.recv_fds(client, 1, 4)[1]
+    for number, stream in enumerate(streams[:3]):
         os.dup2(stream, number)
         os.close(stream)
     asked = json.loads(client.makefile().readline())
     # If the client is killed, SIGIO ends this process as abruptly.
     fcntl.fcntl(client, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(client, fcntl.F_SETFL, os.O_ASYNC)
-    with suppress(PermissionError):  # from another session
-        os.setpgid(0, asked["group"])
+    os.setpgid(0, asked["group"])
+    client.sendall(b"joined\n")
     os.chdir(asked["folder"])
     os.environ.clear()
     os.environ.update(asked["environment"])
-    torch.set_num_threads(threads := int(os.environ["OMP_NUM_THREADS"]))
-    threadpool_limits(threads)
+    if streams[3:]:
+        os.environ["AUDIO_ATLAS_LIFELINE"] = str(streams[3])
     # As in a new process, so that a job which sets no seed does not repeat itself.
     torch.seed()
     np.random.seed()  # noqa: NPY002
     atexit._clear()
-    sys.argv = asked["words"]
-    try:
-        run = runpy.run_path if os.path.isfile(sys.argv[0]) else runpy.run_module
-        run(sys.argv[0], run_name="__main__")
-        return 0
-    except SystemExit as end:
-        return end.code or 0
-    except BaseException:
-        traceback.print_exc()
-        return 1
-    finally:
-        atexit._run_exitfuncs()
-        sys.stdout.flush()
-        sys.stderr.flush()
+    how, *sys.argv = asked["words"]
+    if how == "-c":
+        code, sys.argv[0] = sys.argv[0], how
+        return run_as_new(lambda: exec(code, {"__name__": "__main__"}))
+    run = runpy.run_module if how == "-m" else runpy.run_path
+    return run_as_new(lambda: run(sys.argv[0], run_name="__main__"))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ def killed_runs(words, results, jobs, kills, seed, **options):
                 return done >= count and (now != before or not count)
 
             until(process, reached)
-            time.sleep(rng.uniform(0, 2))
+            time.sleep(rng.uniform(0, 0.5))  # about as long as a job
             kill_outright(process)
         yield
 

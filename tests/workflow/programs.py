@@ -15,8 +15,11 @@ REPOSITORY = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
 
-def call(program, *arguments, status=0, **options):
+def call(program, *arguments, status=0, warm=False, **options):
+    """warm: whether the program itself starts as a fork of the warm server, as its jobs do."""
     command = [BIN / program, *map(str, arguments)]
+    if warm:
+        options["env"] = options.get("env", os.environ) | {"WARM_COMMAND": "1"}
     done = subprocess.run(command, capture_output=True, text=True, timeout=7200, **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

@@ -47,7 +47,12 @@ def home(tmp_path_factory, demo_audio, tiny_wav2vec2, tiny_whisper):
 def run(home):
     offline = os.environ | {"HF_HUB_CACHE": str(home / "hub"), "HF_HUB_OFFLINE": "1"}
     with warm_jobs(offline) as warm:
-        yield lambda *words, inside=".": atlas(*words, cwd=home / inside, env=offline | warm).stdout
+
+        def run(*words, inside="."):
+            heavy = words[0] in ("export", "embed")
+            return atlas(*words, cwd=home / inside, env=offline | warm, warm=heavy).stdout
+
+        yield run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
