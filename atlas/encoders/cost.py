@@ -1,9 +1,11 @@
 """What it costs to run an encoder up to each layer, in operations and in time."""
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import prod
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -19,7 +21,8 @@ from atlas.encoders.transfers import if_it_fits
 from atlas.errors import RunError
 from atlas.limits import MIN_SECONDS
 
-LENGTHS = (MIN_SECONDS, 0.5, 1, 2, 5, 10, 20, 30, 60, 120)  # seconds, between which cost is linear
+LENGTHS = (MIN_SECONDS, 0.5, 1, 2, 5, 10, 20, 30, 60, 120)  # seconds
+COUNTED = 2  # the degree of operations in length. For times, a curve would amplify their noise.
 TIMED_BATCH_SECONDS = {**BATCH_SECONDS, "cpu": 5.0}  # a processor gains little from more
 REPEATS = 5
 REPEAT_SECONDS = 2.0  # no repeat starts once the timing has taken this long
@@ -50,19 +53,23 @@ class Windowing(NamedTuple):
 
 def measure_cost(encoder: Encoder, clip_seconds: Sequence[float]) -> Cost:
     """Measure each layer's cumulative cost, the C of Corollary H.2 in "Where to Read"."""
-    windows = typical_windows(Windowing.of(encoder), clip_seconds)
+    windows = typical_windows(windowing := Windowing.of(encoder), clip_seconds, COUNTED)
     measured = {samples: measure_window(encoder, samples, len(windows)) for samples in windows}
-    return mean_cost(windows, measured, encoder.sample_rate)
+    return mean_cost(windowing, clip_seconds, measured)
 
 
-def mean_cost(windows: Mapping[int, float], measured: Mapping[int, np.ndarray], rate: int) -> Cost:
-    counted, timed = np.sum([measured[n] * per_clip for n, per_clip in windows.items()], axis=0)
+def mean_cost(
+    windowing: Windowing, clip_seconds: Sequence[float], measured: Mapping[int, np.ndarray]
+) -> Cost:
+    windows, straight = (typical_windows(windowing, clip_seconds, n) for n in (COUNTED, 1))
+    counted = np.sum([measured[n][0] * per_clip for n, per_clip in windows.items()], axis=0)
+    timed = np.sum([measured[n][1] * per_clip for n, per_clip in straight.items()], axis=0)
     return Cost(
         operations=counted.tolist(),
         cost=(counted / counted[-1]).tolist(),
         seconds=timed.tolist(),
         time_share=(timed / timed[-1]).tolist(),
-        window_seconds=[samples / rate for samples in windows],
+        window_seconds=[samples / windowing.sample_rate for samples in windows],
     )
 
 
@@ -105,27 +112,33 @@ def _run_copies(
     )
 
 
-def typical_windows(windowing: Windowing, clip_seconds: Sequence[float]) -> dict[int, float]:
+def typical_windows(
+    windowing: Windowing, clip_seconds: Sequence[float], degree: int = 1
+) -> dict[int, float]:
     """Map a few window lengths, in samples, to how many such windows the mean clip counts for.
 
-    Windows of one length stand for themselves. Else each is shared between the two nearest of some
-    fixed lengths, so that the amount of audio is kept and another split needs no other measurement.
+    Windows of one length stand for themselves. Else each is interpolated from some fixed lengths,
+    by a polynomial of this degree, so that another split needs no other measurement.
     """
     windows = _windows(windowing, clip_seconds)
-    if len(windows) > 1:
-        rate, full, _ = windowing
-        steps = [*sorted({min(round(seconds * rate), full) for seconds in LENGTHS} - {full}), full]
-        lengths, counts = np.array(sorted(windows.items())).T
-        shares = (np.interp(lengths, steps, one) @ counts for one in np.eye(len(steps)))
-        windows = Counter(dict(zip(steps, shares, strict=True)))
-    return {samples: float(n) / len(clip_seconds) for samples, n in windows.items() if n}
+    if len(windows) == 1:
+        return {samples: n / len(clip_seconds) for samples, n in windows.items()}
+    rate, full, _ = windowing
+    steps = sorted({full, *(min(round(seconds * rate), full) for seconds in LENGTHS)})
+    shares: defaultdict[int, float] = defaultdict(float)
+    for samples, n in sorted(windows.items()):
+        near = steps[: max(bisect_left(steps, samples), degree) + 1][-degree - 1 :]
+        for step in near:
+            if weight := prod((samples - x) / (step - x) for x in near if x != step):
+                shares[step] += weight * n / len(clip_seconds)
+    return dict(sorted(shares.items()))
 
 
 def possible_windows(windowing: Windowing, clip_seconds: Sequence[float]) -> set[int]:
-    """Return the lengths that `typical_windows` may give for any half or more of these clips."""
+    """Return the lengths that `mean_cost` may need for any half or more of these clips."""
     windows = _windows(windowing, clip_seconds)
     common = {samples for samples, n in windows.items() if 2 * n >= len(clip_seconds)}
-    return common | set(typical_windows(windowing, clip_seconds))
+    return common | set(typical_windows(windowing, clip_seconds, COUNTED))
 
 
 def _windows(windowing: Windowing, clip_seconds: Sequence[float]) -> Counter[int]:

@@ -44,9 +44,8 @@ def cost(
     way, rows, threads = verdict(loader, clips, job).way, read_clips(clips), torch.get_num_threads()
     cutting = windowing(loader, job, lambda: loader.load(way))
     # The cost enters choices, so not even the length of a test clip may enter it.
-    windows = costs.typical_windows(
-        cutting, train := [c.seconds for c in rows if c.split == "train"]
-    )
+    train = [c.seconds for c in rows if c.split == "train"]
+    windows = costs.typical_windows(cutting, train, costs.COUNTED)
     lengths = sorted({*windows, *costs.possible_windows(cutting, [c.seconds for c in rows])})
     measured, progress = {}, job.progress(f"Measuring the cost of {job.title}")
     identity = loader.key | {"cost": version, "way": way, "threads": threads}
@@ -59,7 +58,7 @@ def cost(
             measured[samples] = found["cost"]
     progress(1, 1)
     return CostResult(
-        **vars(costs.mean_cost(windows, measured, cutting.sample_rate)),
+        **vars(costs.mean_cost(cutting, train, measured)),
         clips=len(train),
         device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         checkpoint=checkpoint,

@@ -1,6 +1,7 @@
 """From a job of Snakemake's to its stage: the arguments, the log, and a failure's cause."""
 
 import atexit
+import faulthandler
 import gc
 import os
 import signal
@@ -81,6 +82,7 @@ def _reported(snakemake: Any) -> Iterator[Events]:
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    faulthandler.enable(2)  # a library that crashes then leaves its place in the log
     # A scheduler's time limit then unwinds as Ctrl-C does, and finished clips reach the cache.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Python's last search for garbage, among the libraries' objects, takes a sixth of a short job.

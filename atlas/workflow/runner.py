@@ -44,6 +44,7 @@ from atlas.workflow.plan import CELLS_VARIABLE
 POLL_SECONDS = 0.1
 LOG_TAIL = 12  # lines
 FULL_BYTES = 100_000  # with less room than this, not even the cause may have been written
+CRASHED = b"Fatal Python error: "  # as faulthandler begins
 RAISED = re.compile(r"^Traceback .*?^(\w[^\n]*)", re.MULTILINE | re.DOTALL)  # by Python
 # The SLURM plugin gives the cause in a sentence, and in no field of its own.
 NOT_SUBMITTED = re.compile(
@@ -223,6 +224,10 @@ def _cause(run: Run, log: Path) -> Exception:
     logged = "\n".join(error.text for error in run.errors)
     if any(map(tells_of_full_disk, [logged, *raised])) or shutil.disk_usage(log).free < FULL_BYTES:
         return RunError(full_disk(log.parents[1]))
+    for name, job_log in run.running.items():
+        with suppress(OSError):
+            if CRASHED in Path(job_log).read_bytes():
+                return RunError(f"{name} crashed inside a library. Its log says where: {job_log}")
     for name, job_log in run.running.items():
         return RunError(
             f"{name} was killed, most often for lack of memory, or on a cluster of time. Run this "

@@ -118,7 +118,7 @@ def test_a_few_lengths_stand_for_a_skewed_corpus(saved):
     heard = sum(samples * share for samples, share in windows.items()) / 16_000
     assert heard == pytest.approx(np.mean(lengths), rel=1e-4)
     exact = np.mean([whisper_count(seconds) for seconds in lengths], axis=0)
-    assert measure_cost(encoder, lengths).cost == pytest.approx(exact / exact[-1], abs=0.02)
+    assert measure_cost(encoder, lengths).cost == pytest.approx(exact / exact[-1], abs=0.001)
 
 
 def test_one_very_long_clip_is_not_missed(saved):
@@ -183,7 +183,7 @@ def test_another_split_has_its_own_cost_and_loads_no_encoder(given, monkeypatch)
     monkeypatch.setattr(Checkpoint, "load", lambda *_, **__: pytest.fail("it was loaded"))
     for test in [(0, 1), (4, 5)]:
         operations, exact = found(*test)
-        assert operations == pytest.approx(exact, rel=0.07)  # attention is most of a tiny model
+        assert operations == pytest.approx(exact, rel=0.005)
     assert operations == exact.tolist()
     lengths[5] = 1.9  # of a test clip
     assert found(0, 5)[0] == first

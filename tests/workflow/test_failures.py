@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from atlas.workflow.runner import Run, _cause
 from tests.workflow.programs import BIN, REPOSITORY, atlas, call
 
 KILL_JOBS = """
@@ -118,6 +119,16 @@ def test_a_job_killed_at_its_start_is_named(run, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(KILL_JOBS)
     done = run("--", "--until", "clips", env=first_on_path(tmp_path), status=1)
     assert "The job clips could not start: it was killed" in done.stderr
+
+
+def test_a_crash_is_not_taken_for_a_lack_of_memory(tmp_path):
+    with (log := tmp_path / "job.log").open("w") as file:
+        code = "import os, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); os.abort()"
+        subprocess.run([BIN / "python", "-X", "faulthandler", "-c", code], stderr=file)
+    run = Run(running={"descriptors (tones)": str(log)})
+    assert "descriptors (tones) crashed inside a library" in str(_cause(run, log))
+    log.write_text("")
+    assert "descriptors (tones) was killed" in str(_cause(run, log))
 
 
 def test_a_full_disk_that_only_snakemake_meets_is_named(run, tmp_path):
