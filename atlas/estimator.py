@@ -49,6 +49,7 @@ from atlas.tasks.task import Task
 
 Column = Iterable[Any] | None
 NOT_SETTINGS = {"encoders", "datasets", "output", "precision", "seed", "cache"}
+BY_CLASS = ("weight", "bias", "threshold")  # a head's arrays with a row for each class or tag
 ROLE = "label"  # the column that it reads
 # Each stage that a record needs, and the name by which later ones ask for its result.
 STAGES = {"checkpoint_files": "checkpoint", "clips": "corpus", "extract": "store"}
@@ -204,10 +205,7 @@ class LayerSelector(
     @available_if(lambda self: self._task().estimator_type == "classifier")
     @advising("python")
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return (clips, classes or tags) probabilities, in the order of `classes_`.
-
-        They are those of its export.
-        """
+        """Return (clips, classes or tags) probabilities, in the order of `classes_`."""
         predictor = self._able_to("predict_proba")
         sources = predictor.sources(X, self.sample_rate, self.columns)
         found = predictor.answer("predict_proba", sources)
@@ -249,11 +247,18 @@ class LayerSelector(
 
     @advising("python")
     def export(self, output: StrPath, *, onnx: bool = False) -> Json:
-        """Write what `export_encoder` would of the same run, and return its export.json."""
+        """Write what `export_encoder` would of the same run, and return its export.json.
+
+        Its classes are text, in the order of `classes_`.
+        """
         check_is_fitted(self)
-        if not self._contents:
+        if not (contents := self._contents):
             raise InputError("This selector was fitted by an earlier version. Fit it again.")
-        return write_export(self._contents, destination(output, onnx), onnx)
+        if hasattr(contents.head, "predict_proba"):  # as text, class 10 came before class 2
+            order, tuned = np.argsort(self._numbers), contents.tuned
+            tuned = tuned and (_reordered(tuned[0], order), tuned[1])
+            contents = replace(contents, head=_reordered(contents.head, order), tuned=tuned)
+        return write_export(contents, destination(output, onnx), onnx)
 
     def __sklearn_clone__(self) -> Self:
         other = super().__sklearn_clone__()
@@ -344,6 +349,11 @@ class LayerSelector(
             for warning in self._loaded.warnings("fit"):
                 warnings.warn(warning, stacklevel=4)
         return self._loaded
+
+
+def _reordered(head: Any, order: NDArray[np.intp]) -> Any:
+    rows = {name: x[order] for name, x in vars(head).items() if name in BY_CLASS}
+    return replace(head, classes=[head.classes[row] for row in order], **rows)
 
 
 class FlatRun(Run):

@@ -50,7 +50,7 @@ def test_a_folder_paths_and_arrays_give_one_answer(selector, demo_audio, corpus)
         assert np.allclose(fitted.transform(clips), expected.transform(demo_audio), atol=1e-5)
 
 
-def test_predictions_give_the_records_test_score(selector, corpus):
+def test_predictions_give_the_records_test_score(selector, corpus, tmp_path):
     _, arrays, names = corpus
     labels = np.array([{"rising": 10, "falling": 9, "warbling": -1}.get(n, 2) for n in names])
     test = np.arange(40) % 10 >= 6
@@ -58,6 +58,9 @@ def test_predictions_give_the_records_test_score(selector, corpus):
     assert selector.classes_.tolist() == [-1, 2, 9, 10]
     score = selector.score(np.array(arrays)[test], labels[test])
     assert score == selector.record_["layers"][selector.layer_]["test_score"]
+    assert selector.export(tmp_path / "cut")["classes"] == ["-1", "2", "9", "10"]
+    odds = CutEncoder(tmp_path / "cut", sample_rate=16000, device="cpu").predict_proba(arrays[::9])
+    np.testing.assert_allclose(odds, selector.predict_proba(arrays[::9]), atol=1e-4)
 
 
 def test_a_score_does_not_depend_on_the_labels_type(selector, corpus, monkeypatch):
