@@ -129,4 +129,4 @@ def _imitation(made: Tensor, wave: Wave) -> Callable[[Tensor], Tensor]:
         for make in (torch.clone, _standardised, torch.ones_like):
             if torch.allclose(make(torch.tensor(wave)), made.flatten().float(), atol=1e-5):
                 return lambda x: make(x).to(made.dtype).reshape(shape)
-    raise Untraceable("its input is not the waveform, and is made by code outside torch")
+    raise Untraceable("it reads features that are made of the waveform by code outside torch")

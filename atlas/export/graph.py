@@ -125,16 +125,16 @@ def write_graph(
         if isinstance(error, OSError | MemoryError) or tells_of_full_disk(str(error)):
             raise
         cause = " ".join(str(error).split())[:300].rstrip(".")
-        if not isinstance(error, Untraceable):
+        if not (of_input := isinstance(error, Untraceable)):
             cause = f"a trial of it fails, with {type(error).__name__}: {cause}"
-        raise _refusal(export, cause) from error
+        raise _refusal(export, cause, of_input) from error
     exact = _expected(model, head, waves)
     for wave, ours, theirs in zip(waves, found, exact, strict=True):
         for name, x in theirs.items():
-            allowed = TOLERANCE * max(1, np.abs(x).max() / 10)
-            if ours[name].shape != x.shape or not np.abs(ours[name] - x).max() <= allowed:
+            gap = np.abs(ours[name] - x).max() if ours[name].shape == x.shape else np.inf
+            if not gap <= _allowed(x, head if name != "vector" else None):
                 where = f"on a clip of {len(wave) / rate:.3g} s"
-                raise _refusal(export, f"{where}, its `{name}` would not be what embed gives")
+                raise _refusal(export, f"{where}, its `{name}` would be {gap:.2g} from embed's")
     mixed = None
     if export.settings.dtype != "float32":
         model = predictor_of(folder, export, checkpoint, "mixed", "auto")
@@ -150,10 +150,16 @@ def write_graph(
     )
 
 
-def _refusal(export: Manifest, cause: str) -> InputError:
+def _allowed(expected: NDArray, head: Linear | None) -> float:
+    """A number has the user's unit, so it may move as if each standardised input had."""
+    unit = np.abs(head.weight).sum() if head and head.link == "none" else 0
+    return TOLERANCE * max(1, np.abs(expected).max() / 10, unit)
+
+
+def _refusal(export: Manifest, cause: str, of_input: bool = False) -> InputError:
     advice = "Nothing was written. Export it without --onnx"
-    if export.checkpoint.adapter:
-        advice += ", or see `prepare_tensor` in docs/adapters.md"
+    if of_input or export.checkpoint.adapter:
+        advice += ", or use an adapter with `prepare_tensor`, as in docs/adapters.md"
     return InputError(f"{export.encoder} cannot become an ONNX graph: {cause}. {advice}.")
 
 

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from atlas import CutEncoder, InputError, export_encoder, open_store
 from atlas.analyses.head import CtcHead
 from atlas.analyses.runs import Joining
+from atlas.encoders.comparing import synthetic_sounds
 from atlas.encoders.families.generic.encoder import GenericEncoder
 from atlas.encoders.hardware import has_bfloat16
 from atlas.export.manifest import TunedHead
@@ -163,11 +164,13 @@ def test_tags_and_numbers(contents, tmp_path):
     assert card["tag"](WAVE, RATE) == ["a", "c"]
     assert_allclose([card["answers"](WAVE, RATE), piped(cut, WAVE, NAMES)], [odds] * 2, atol=1e-4)
 
-    mean, scale, (weight,), bias = arrays(1)
-    line = Line(mean, scale, 50 * weight, bias, np.ones(1))
+    mean, scale, (weight,), _ = arrays(1)
+    weight = 1e5 * weight  # a large unit, and an answer near 0 for a sound that the export tries
+    tried = card["embed"](np.concatenate(synthetic_sounds(RATE))[:400], RATE)
+    line = Line(mean, scale, weight, -np.atleast_1d((tried - mean) / scale @ weight), np.ones(1))
     write_export(with_task(contents, "regress", line), cut, True)
     found = run_card(cut, 1)["regress"](WAVE, RATE), *piped(cut, WAVE, ["prediction"])
-    assert_allclose(found, line.predict([vector] * 2), atol=1e-3)
+    assert_allclose(found, line.predict([vector] * 2), atol=1e5 * 2e-5)
 
 
 def test_heads_of_frames_answer_for_each_frame_that_holds_audio(tiny_whisper, table, tmp_path):
@@ -237,7 +240,7 @@ def test_an_adapter_needs_torch_operations_that_hold_at_every_length(table, tmp_
     first = export("Right")
     expected = np.abs(WAVE[:4480]).reshape(-1, 80).mean(axis=0)
     assert_allclose(run_card(tmp_path / "cut", 1)["embed"](WAVE, 8000), expected, atol=1e-6)
-    with pytest.raises(InputError, match=r"its input is not the waveform.*`prepare_tensor`"):
+    with pytest.raises(InputError, match=r"by code outside torch.*`prepare_tensor`"):
         export("Toy")
     with pytest.raises(InputError, match="cannot become an ONNX graph"):
         export("Fixed")
@@ -252,7 +255,7 @@ def test_a_graph_that_is_wrong_at_one_length_is_refused(contents, tmp_path, monk
         return rows[:10].mean(dim=0)
 
     monkeypatch.setattr("atlas.export.graph._pooled", pooled)
-    with pytest.raises(InputError, match=r"on a clip of 0\.3 s, its `vector` would not be"):
+    with pytest.raises(InputError, match=r"on a clip of 0\.3 s, its `vector` would be \S+ from"):
         write_export(contents, tmp_path / "cut", True)
     assert not list(tmp_path.iterdir())
 
