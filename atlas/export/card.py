@@ -159,9 +159,9 @@ def _preprocessing(export: Manifest) -> Iterator[str]:
     yield f"Only the first {crop:g} s of a clip are read." if crop else "A clip is read whole."
     yield f"A clip must last at least {MIN_SECONDS * 1000:g} ms."
     if export.fitted_seconds:
-        low, high = export.fitted_seconds
+        lasted = " to ".join(dict.fromkeys(f"{x:.3g}" for x in export.fitted_seconds))
         yield (
-            f"Nearly all train clips lasted {low:.3g} to {high:.3g} s. A vector depends on its "
+            f"Nearly all train clips lasted {lasted} s. A vector depends on its "
             "clip's length, so answers for clips of other lengths can be wrong."
         )
     if not crop or crop > window:

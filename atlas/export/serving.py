@@ -113,5 +113,6 @@ def pipeline_section(export: Manifest, head: Linear | None) -> Iterator[str]:
     yield (
         f"Give it one clip at a time, as a mono array at {rate} Hz of at most {min(crop, window)} "
         "samples. It does not crop or divide a longer clip as the run did, resamples in another "
-        "way, and pads a batch. Each of those changes the answer, with no warning."
+        "way, and pads a batch. Each of those changes the answer, with no warning. Pass "
+        "`top_k=None` for more than its five highest scores."
     )

@@ -24,7 +24,7 @@ def test_each_side_is_named_and_counted():
 def test_every_way_to_predict_warns_of_new_lengths_only(demo_audio, tiny_whisper, tmp_path, capsys):
     results = make_results(tmp_path, tiny_whisper, demo_audio, "trimmed")
     assert export_encoder(results, "enc", tmp_path / "cut")["fitted_seconds"] == [0.4, 0.4]
-    assert "lasted 0.4 to 0.4 s" in (tmp_path / "cut/README.md").read_text()
+    assert "lasted 0.4 s" in (tmp_path / "cut/README.md").read_text()
     selector = LayerSelector(
         tiny_whisper, whisper_window="trimmed", sample_rate=RATE, verbose=False
     )
