@@ -186,6 +186,10 @@ BASICS = [
     Term(
         "cache", "The folder that keeps vectors, so that a clip goes through an encoder only once."
     ),
+    Term(
+        "calibration",
+        "Making probabilities honest, so that answers given at 0.8 are right 80% of the time.",
+    ),
     Term("cell", "One encoder on one dataset. All the cells of a results folder are its grid."),
     Term("check", "A named test for a reason to doubt a result. It gives a warning."),
     Term("checkpoint", "The files of an encoder's weights and settings."),
@@ -245,6 +249,8 @@ BASICS = [
         "near-copy",
         "The same recording after lossy coding, resampling, a change of gain or a little trimming.",
     ),
+    Term("novelty", "How far a new clip lies from the train clips. Above 1 it is unfamiliar."),
+    Term("ONNX", "A file format for a network, which onnxruntime runs without PyTorch."),
     Term(
         "padded",
         "Whisper's default, in which each clip is filled with silence to 30 s. Trimmed runs only "
@@ -287,6 +293,7 @@ BASICS = [
     Term("store", "A folder of arrays in the zarr format, such as every clip's vectors."),
     Term("tag", "One of several classes that a clip can have at once."),
     Term("task", "What a layer is chosen for: classify, tag, regress, detect or transcribe."),
+    Term("tuned head", "The head that `--tune` chooses, which may read several layers."),
     Term("vector", "The mean of a clip's frames at one layer. Its length is the layer's width."),
     Term("WER", "Word error rate: edits per word of the reference."),
     Term("window", "The most audio that an encoder takes at once, which is usually 30 s."),
