@@ -90,7 +90,7 @@ def run(stage: str, folder: Path, threads: int, folds: int) -> None:
     if stage in ("excerpts", "overview"):  # they take a list, with a file for each cell
         given |= {many: [given[one]] for many, one in OF_THE_GRID.items()}
     if result := run_stage(stage, given):
-        result.write(given[stage])
+        result.write(folder / f"{stage}.json")
 
 
 def measure(*words: object) -> tuple[float, float]:

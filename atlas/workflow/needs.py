@@ -144,7 +144,8 @@ def _of(value: Value | Callable[[Wildcards], Value], wildcards: Wildcards) -> Va
 
 def _memory(need: Need, shape: Shape, size: Size, threads: int) -> float:
     layer = size.clips * shape.width * 4 / 1e6
-    copies = need.layers * (threads if need.each_thread else 1) + need.stores * (shape.blocks + 1)
+    holders = threads if need.each_thread else 1
+    copies: float = need.layers * holders + need.stores * (shape.blocks + 1)
     rows = size.clips * ROW_MB
     if need.in_blocks and size.clips > LARGE:  # skipped clips can still make it a small one
         copies, rows = max(copies * LARGE / size.clips, 1), rows / 2
