@@ -1,7 +1,7 @@
 """Which vectors steer which clips, and what the last layer's probe then says."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,8 @@ class Steered:
     collateral_chance: float | None
     retained_accuracy: float | None  # of the bystanders
     retained_accuracy_chance: float | None
-    test_clips: int | None = None  # that have a class, of which `clips` may be a sample
+    # All that have a class, of which `clips` may be a sample.
+    test_clips: int | None = field(default=None, kw_only=True)
 
 
 def plan_trials(vectors: NDArray, labels: NDArray, classes: NDArray, seed: int) -> Trials:
