@@ -40,7 +40,7 @@ def gains(folder: Path) -> Iterator[Json]:
 
 
 def head(folder: Path, encoder: str, dataset: str) -> Json:
-    run, row = open_run(folder, encoder, dataset), {}
+    run, row = open_run(folder, encoder, dataset), dict[str, float]()
     layer, tuned = run.record.selected_layer, run.record.tuned
     answering = (tuned.readout, tuned.c) if tuned else (Readout((layer,)), None)
     if (found := calibration_of(run, *answering)) and found.error and found.error_before:
@@ -53,7 +53,7 @@ def head(folder: Path, encoder: str, dataset: str) -> Json:
                 shares.append(100 * np.mean(novelty(other.layer(layer)) > 1))
                 seen |= hashes  # so that a corpus with several tasks counts once
         row["own_marked"] = 100 * counts.marked / counts.test_clips
-        row |= {"others_marked": np.mean(shares)} if shares else {}
+        row |= {"others_marked": float(np.mean(shares))} if shares else {}
     return row
 
 

@@ -74,7 +74,7 @@ def novelty_of(run: Run, layer: int) -> tuple[Novelty, Unfamiliar] | None:
         if not (novelty := fit_novelty(vectors, train, pairs)):
             return None
     marked = np.count_nonzero(joined(novelty, in_blocks(vectors)[test]) > 1)
-    return novelty, Unfamiliar(marked=marked, test_clips=len(test))
+    return novelty, Unfamiliar(marked=int(marked), test_clips=len(test))
 
 
 def save_novelty(novelty: Novelty, folder: Path) -> None:

@@ -1,11 +1,10 @@
 """A richer head than the plain probe, chosen on validation, and what it gains on test."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
-from atlas.analyses.probes import steady_fits
+from atlas.analyses.probes import Learner, steady_fits
 from atlas.analyses.protocols import Labels, Outcome
 from atlas.analyses.readout import Readout
 from atlas.analyses.tuning import FEWEST_TO_TUNE, Candidate, Choice, Tuner
@@ -24,15 +23,18 @@ class TuningResult(Result, Made, Warned):
 
 def tuning(cell: Cell, probes: ProbesResult, selection: SelectionResult, job: Job) -> TuningResult:
     how, scorer = probes.settings, cell.scorer(probes.settings)
-    design, learner = scorer.design, partial(cell.task.learner, cell.metric)
+    design = scorer.design
 
     def refused(cause: str) -> TuningResult:
         return TuningResult(tuned=None, **Warned.of(not_tuned(cause)), **probes.made())
 
-    if not (plain_learner := learner(how.c)):
+    if not (plain_learner := cell.task.learner(cell.metric, how.c)):
         return refused(f"the head of the task '{cell.task.name}' reads frames")
     if not len(design.main.labelled("train")):
         return refused("no clip in train has a label")
+
+    def learner(c: float) -> Learner:
+        return cell.task.learner(cell.metric, c) or plain_learner
 
     def tuner(labels: Labels) -> Tuner:
         return Tuner(cell.statistic, learner, labels, how.folds, how.seed, job.threads)
@@ -47,7 +49,8 @@ def tuning(cell: Cell, probes: ProbesResult, selection: SelectionResult, job: Jo
     answers, plain_answers = [], np.array(probes.predictions)
     with steady_fits():
         layer = selection.selected_layer
-        if not (main := choose(design.main, layer, probes.validation and probes.validation.scores)):
+        by_layer = probes.validation.scores if probes.validation else None
+        if not (main := choose(design.main, layer, by_layer)):
             progress(steps, steps)
             return refused(f"it needs {FEWEST_TO_TUNE} labelled clips to validate on")
         rounds = zip(design.rounds.values(), selection.layers_by_round, probes.rounds, strict=True)
@@ -72,10 +75,10 @@ def tuning(cell: Cell, probes: ProbesResult, selection: SelectionResult, job: Jo
     what = None if is_plain else readout.words + (f", with C = {c:g}" if c else "")
     tuned = Tuned(
         text=_text(what, outcome, cell.metric.title, design.protocol == "folds"),
-        score=outcome and outcome.score,
-        score_interval=outcome and [outcome.score_low, outcome.score_high],
-        gain=outcome and outcome.gain,
-        gain_interval=outcome and [outcome.gain_low, outcome.gain_high],
+        score=outcome.score if outcome else None,
+        score_interval=[outcome.score_low, outcome.score_high] if outcome else None,
+        gain=outcome.gain if outcome else None,
+        gain_interval=[outcome.gain_low, outcome.gain_high] if outcome else None,
         plain=is_plain,
         layers=[*readout.layers],
         statistics=[*readout.statistics],
