@@ -38,6 +38,10 @@ class Pile:
         self.run, self.layers, self.rows = run, layers, rows
         self.vectors = [layer[rows] for layer in layers]
         self.scaled = [standardised(x)[1] for x in self.vectors]
+        learner, proposal = run.learner(), run.record.selectors[run.cell.task.proposer]
+        assert learner
+        assert proposal is not None
+        self.learner, self.proposal = learner, proposal  # no label changes the proposal
 
     def revealed(self, asked: Rows) -> Labels:
         labels, classes = self.run.cell.labels, np.full(len(self.rows), -1)
@@ -48,19 +52,20 @@ class Pile:
         how, known = self.run.record.settings, labels.labelled("train")
         proposer = self.run.cell.task.proposer
         if not labels.differ(known):
-            return self.run.record.selectors[proposer]  # which no label changes
+            return self.proposal
         method = default_method(labels, True, proposer, "holdout")
         if method == "probe":
             enough = cross_validation(labels, how.folds, how.seed)[1]
             method = default_method(labels, enough, proposer, "holdout")
         if method == "probe":
-            probed = self.vectors.__getitem__, len(self.vectors), design(labels), self.run.learner()
+            probed = self.vectors.__getitem__, len(self.vectors), design(labels), self.learner
             found = probe_layers(*probed, folds=how.folds, resamples=10, seed=how.seed)
+            assert found.validation
             return best(found.validation.scores)
         if method == "evidence":
             classes = labels.classes[known]
             return best([LinearFit(x[known], classes).evidence() for x in self.scaled])
-        return self.run.record.selectors[{proposer: proposer}[method]]
+        return {proposer: self.proposal}[method]
 
     def suggested(self, count: int, rounds: int, seed: int) -> Rows:
         asked, c = np.zeros(0, np.intp), self.run.record.settings.c
@@ -76,7 +81,7 @@ class Pile:
         test, vectors = cell.labels.labelled("test"), self.layers[self.layer(labels)]
         answers = np.full(len(test), labels.classes[asked[0]])
         if labels.differ(asked):
-            probe = self.run.learner().fit_rows(vectors, cell.labels, self.rows[asked])
+            probe = self.learner.fit_rows(vectors, cell.labels, self.rows[asked])
             answers = predict_rows(probe, vectors, test)
         return 100 * plain_score(cell.labels.classes[test], answers, cell.metric.measure)
 
@@ -92,7 +97,7 @@ def trials(run: Run, seeds: int) -> Iterator[list[float]]:
         once = pile.suggested(count, 1, seed)  # the best first, so fewer are its beginning
         fewer = once[: count - share_for_test(count, 0, 0, TEST_FRACTION)]
         yield [
-            np.mean(random),
+            float(np.mean(random)),
             *map(pile.score, (once, pile.suggested(count, ROUNDS, seed), fewer)),
         ]
 

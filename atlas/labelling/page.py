@@ -36,7 +36,7 @@ def write_labelling_page(
         "clips": _heard(clips, reporter),
         "table": [list(map(guard, row)) for row in (header, *rows)],
     }
-    about = {"dataset": desk.dataset, "table": desk.table, "command": command}
+    about: Json = {"dataset": desk.dataset, "table": desk.table, "command": command}
     write_page(desk.page, "labelling.html", data=data, **about)
 
 

@@ -160,8 +160,8 @@ def _pick(run: Run, sheet: Sheet, count: int, test_fraction: float) -> dict[int,
     order = order[(splits[order] != "") & ~np.isin(sounds[order], sounds[done])]
     order = order[np.sort(np.unique(sounds[order], return_index=True)[1])]
     free, test, validation = (order[splits[order] == name] for name in ("train", *HELD_OUT))
-    have = (int(np.sum((splits == name) & (classes >= 0))) for name in ("train", "test"))
-    tested = min(len(test), share_for_test(count, *have, test_fraction))
+    learned, held = (int(np.sum((splits == name) & (classes >= 0))) for name in ("train", "test"))
+    tested = min(len(test), share_for_test(count, learned, held, test_fraction))
 
     train = np.flatnonzero(splits == "train")
     known = classes[train] if cell.labels.values is None else classes[train].clip(max=0)
