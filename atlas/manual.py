@@ -137,7 +137,7 @@ def commented_config() -> Iterator[str]:
 
 def record_keys() -> Iterator[str]:
     """A task's section has only the keys that no earlier one has."""
-    root, seen = record_schema(), set()
+    root, seen = record_schema(), set[tuple[str, ...]]()
 
     def listed(keys: Json, path: tuple[str, ...]) -> Iterator[str]:
         new = {name: one for name, one in keys.items() if (*path, name) not in seen}
