@@ -4,7 +4,7 @@ Feature extractors are numpy code, so each is written here again. Under the trac
 tensor: `len`, `int` or `math.ceil` of one would fix the graph at the traced length.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 
 import numpy as np
@@ -31,7 +31,7 @@ class Tracer(nn.Module):
         # Weights that belong to no module would be constants, which cannot pass 2 GB.
         self.parts = nn.ModuleList(x for x in vars(encoder).values() if isinstance(x, nn.Module))
 
-    def layers(self, wave: Tensor) -> Iterator[Tensor]:
+    def layers(self, wave: Tensor) -> Generator[Tensor, None, None]:
         raise NotImplementedError
 
     def heard(self, rows: Tensor, wave: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ class AdapterTracer(Tracer):
         own = encoder.defines("prepare_tensor")
         self.prepare = encoder.prepare_tensor if own else _imitation(encoder.prepare(wave), wave)
 
-    def layers(self, wave: Tensor) -> Iterator[Tensor]:
+    def layers(self, wave: Tensor) -> Generator[Tensor, None, None]:
         return (frames.values for frames in self.encoder.layers([self.prepare(wave)]))
 
 
@@ -60,7 +60,7 @@ class ForwardTracer(Tracer):
     def inputs(self, wave: Tensor) -> Inputs:
         raise NotImplementedError
 
-    def layers(self, wave: Tensor) -> Iterator[Tensor]:
+    def layers(self, wave: Tensor) -> Generator[Tensor, None, None]:
         encoder, inputs = self.encoder, self.inputs(wave)
         with closing(encoder.states(inputs)) as states:
             for layer, state in enumerate(states):
