@@ -1,7 +1,7 @@
 """An audit beside a selection: python -m benchmarks.audit AUDIO -e ENCODER -o DIR
 
 Each command starts with an empty folder and an empty cache. Download the checkpoint first. Memory
-is the largest sum of the resident sets of all the command's processes, read five times a second.
+is the largest sum over the command's processes, read once a second. Shared pages count once.
 """
 
 import argparse
@@ -24,8 +24,9 @@ def measure(*command: str | Path) -> tuple[float, float]:
     while process.poll() is None:
         with suppress(psutil.Error):  # a job has just ended
             family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.2)
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        with suppress(psutil.TimeoutExpired):
+            process.wait(1)
     if process.returncode:
         raise SystemExit(f"This failed: {command}")
     return time.perf_counter() - start, peak / 1e9

@@ -40,6 +40,12 @@ CORPORA = {
         r"recordings/(?P<digit>\d)_(?P<speaker>[a-z]+)_\d+\.wav",
         {"digit": "speaker", "speaker": "digit"},
     ),
+    # The first ten takes, which are 600 clips, for an encoder that is slow.
+    "fsdd-few": Corpus(
+        "FSDD",
+        r"recordings/(?P<digit>\d)_(?P<speaker>[a-z]+)_\d\.wav",
+        {"digit": "speaker", "speaker": "digit"},
+    ),
     "emodb": Corpus(
         "Emo-DB",
         r"wav/(?P<speaker>\d\d)(?P<sentence>[ab]\d\d)(?P<emotion>[A-Z])\w\.wav",

@@ -81,6 +81,14 @@ def environment_of(code):
     return variables | {"PYTHONPATH": str(code)}
 
 
+def by_selector(rows):
+    """More selectors and budgets are judged today, so a row is found by what it is of."""
+    names = "dataset", "layers", "selector", "shots"
+    found = {" ".join(str(row.get(name)) for name in names): row for row in rows}
+    assert len(found) == len(rows)
+    return found
+
+
 def changed(old, new, place=""):
     """Yield the places where today's results lack a value of the release's. They may add some."""
     if isinstance(old, dict) and isinstance(new, dict):
@@ -89,6 +97,8 @@ def changed(old, new, place=""):
                 yield from (f"{place}/{key}" for row in value if row not in new[key])
             elif not (CORRECTED.search(key) or key.startswith(WORDED)):
                 yield from changed(value, new.get(key, "absent"), f"{place}/{key}")
+    elif isinstance(old, list) and old and isinstance(old[0], dict) and "shots" in old[0]:
+        yield from changed(by_selector(old), by_selector(new), place)
     elif isinstance(old, list | tuple) and isinstance(new, type(old)) and len(old) == len(new):
         for number, pair in enumerate(zip(old, new, strict=True)):
             yield from changed(*pair, f"{place}/{number}")
