@@ -110,7 +110,7 @@ def leads(judged: Judged) -> Iterator[str]:
 
 def by_corpus(auto: Verdicts) -> Iterator[str]:
     for name in sorted({corpus(dataset) for dataset, *_ in auto}):
-        own = among(auto, lambda dataset, name=name: corpus(dataset) == name)
+        own = {pair: verdict for pair, verdict in auto.items() if corpus(pair[0]) == name}
         worst = 100 * pool([*own.values()]).gain_worst
         yield f"Labels 0: `auto` on {name}: {share(own, False)}, and at worst {worst:z.1f} points"
 

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 
@@ -47,10 +48,10 @@ def compare(seconds: float, rounds: int) -> None:
     command = [sys.executable, "-u", "-m", "benchmarks.sharing", "--work"]
     plain = {k: v for k, v in os.environ.items() if not k.startswith(("OMP_", "GOMP_", *THREADS))}
     plain["OMP_NUM_THREADS"] = str(len(os.sched_getaffinity(0)))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    start = partial(subprocess.Popen, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     with ExitStack() as stack:
         pairs = [
-            [stack.enter_context(subprocess.Popen(command, env=plain | way, **pipes)) for _ in "ab"]
+            [stack.enter_context(start(command, env=plain | way)) for _ in "ab"]
             for way in WAYS.values()
         ]
         for pair in pairs:

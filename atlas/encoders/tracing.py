@@ -98,7 +98,8 @@ class TracedMels(nn.Module):
 
     def forward(self, wave: Tensor) -> Tensor:
         """Return (1 + samples // hop, mels)."""
-        starts = torch.arange(size_of(wave) // self.hop + 1) * self.hop
+        count = size_of(wave) // self.hop + 1  # a tensor, so that the graph takes any length
+        starts = torch.arange(count) * self.hop  # type: ignore[call-overload]
         mirrored = F.pad(wave[None, None], (self.size // 2,) * 2, "reflect").flatten()
         columns = mirrored[starts[:, None] + torch.arange(self.size)].to(self.waves.dtype)
         parts = columns @ self.waves

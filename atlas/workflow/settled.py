@@ -59,7 +59,7 @@ class Settled:
     def keep(self, run: Run) -> None:
         """Call it after a run that succeeded, once the command has written all that it writes."""
         if self.applies and run.surveyed and run.last is not None:
-            note = {"command": self.command, "folder": self._folder(), "run": run.last}
+            note: Json = {"command": self.command, "folder": self._folder(), "run": run.last}
             note |= {"plan": run.surveyed.plan, "outputs": run.surveyed.outputs}
             with suppress(OSError), publish(self.output / NOTE) as draft:
                 draft.write_text(json.dumps(note))

@@ -19,7 +19,7 @@ class ClapTracer(ForwardTracer):
     def inputs(self, wave: Tensor) -> Inputs:
         """Fill a short window as the feature extractor does: with repeats, then with silence."""
         size, samples = self.encoder.window_samples, size_of(wave)
-        ends = {"repeat": size, "repeatpad": size - size % samples}
+        ends: dict[str, int | Tensor] = {"repeat": size, "repeatpad": size - size % samples}
         places = torch.arange(size)
         filled = wave[places % samples] * (
             places < ends.get(self.encoder.extractor.padding, samples)
