@@ -207,6 +207,11 @@ class DatasetConfig(Section):
         ge=FEWEST_SAMPLED,
         description="The size of a seeded sample that is read in place of the whole corpus.",
     )
+    picked_in: list[Text] | None = Field(
+        default=None,
+        description="Tables of `suggest` that say how its labelled clips were picked, so that the "
+        "record can tell a biased score. `select` adds those that it finds.",
+    )
 
     @model_validator(mode="after")
     def _fill(self) -> Self:

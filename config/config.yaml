@@ -67,6 +67,9 @@ encoders: []
 #     How much of each clip is read, by default all of it or a known layout's crop.
 #   max_clips:
 #     The size of a seeded sample that is read in place of the whole corpus.
+#   picked_in:
+#     Tables of `suggest` that say how its labelled clips were picked, so that the record can tell a
+#     biased score. `select` adds those that it finds.
 datasets: []
 
 # Where SAEs, ablation, steering and extra CTC heads run: all, or a list of numbers and of selected,

@@ -6,17 +6,16 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from atlas.checks import counted
 from atlas.cli.settings import OPTIONS, Request, identity
 from atlas.config import parse_config, read_config
 from atlas.corpora.formats import open_table
-from atlas.corpora.listing import PICKED, SPREAD, UNSURE
+from atlas.corpora.listing import PICKED
 from atlas.corpora.roles import roles_of
 from atlas.corpora.tables import sought
 from atlas.errors import InputError
 from atlas.files import Json, absolute
 from atlas.labelling.desk import DOWNLOADS, FOLDER, PLACE, Desk, is_table
-from atlas.labelling.sheet import SUGGESTED, Sheet, labels_of, read_sheet
+from atlas.labelling.sheet import SUGGESTED, Sheet, labels_of, picks_among, read_sheet
 from atlas.report.progress import Display
 from atlas.workflow.guard import take_lock
 
@@ -26,21 +25,23 @@ def with_labels(request: Request, dry_run: bool) -> Request:
     results, audio = Path(absolute(request.output)), Path(absolute(request.audio))
     plain = parse_config({"datasets": [{"path": str(audio)}]}, OPTIONS).datasets[0].name
     name = request.name or plain
-    files = sorted(results.glob(f"{FOLDER}/*.json"), key=lambda file: -file.stat().st_mtime_ns)
-    desks = [Desk(results, file.stem) for file in files]
+    desks = _desks(results)
+    # A table of the user's own may lie in the results folder whose picks it labels.
+    homes = (home for home in audio.parents[:2] if (home / FOLDER / "kept").is_dir())
+    pickers = [*desks, *(desk for home in homes if home != results for desk in _desks(home))]
     if is_table(audio, audio.stem) and audio.parents[1].resolve() != results.resolve():
         request = _from_elsewhere(request, audio, results, dry_run)
     desk = next((one for one in desks if one.is_called(name)), None)
     if desk and identity(str(audio)) == identity(desk.notes.origin.get("path", "/")):
         Display().note(f"This run does not use the labels in {desk.table}. Name that to use them.")
-        _warn_of_picks(_rows(request, audio, desk.notes.origin)[1], desk)
+        request = _with_picks(request, _rows(request, audio, desk.notes.origin)[1], pickers)
         request = replace(request, name=desk.dataset, place=desk.notes.origin)
     elif desk and (moved := _take_in(request, audio, desk, dry_run)):
         request = moved
-    elif desks:
+    elif pickers:
         is_copy, rows = _rows(request, audio)
-        if desk := next((one for one in desks if rows and rows.keys() & one.kept().keys()), None):
-            _warn_of_picks(rows, desk)
+        request = _with_picks(request, rows, pickers)
+        desk = next((one for one in desks if rows and rows.keys() & one.kept().keys()), None)
         if desk and is_copy:
             Display().note(
                 f"'{name}' is a dataset of its own. To add its labels to those of "
@@ -52,6 +53,11 @@ def with_labels(request: Request, dry_run: bool) -> Request:
         if encoders := request.encoders or sorted(file.parent.name for file in records):
             return replace(request, encoders=encoders)
     raise InputError("Name an encoder with -e, as in -e whisper-small.")
+
+
+def _desks(results: Path) -> list[Desk]:
+    files = sorted(results.glob(f"{FOLDER}/*.json"), key=lambda file: -file.stat().st_mtime_ns)
+    return [Desk(results, file.stem) for file in files]
 
 
 def _from_elsewhere(request: Request, table: Path, results: Path, dry_run: bool) -> Request:
@@ -113,17 +119,12 @@ def _rows(request: Request, audio: Path, origin: Json | None = None) -> tuple[bo
         return False, {}  # listing it will say why, if it is no folder
 
 
-def _warn_of_picks(rows: Sheet, desk: Desk) -> None:
-    """A table without the column PICKED hides from the workflow how its labels were chosen."""
-    picked = {key for key, row in desk.kept().items() if row.get(PICKED) in (SPREAD, UNSURE)}
-    free = [
-        key
-        for key, row in rows.items()
-        if key in picked and "label" in row and PICKED not in row and row.get("split") != "train"
+def _with_picks(request: Request, rows: Sheet, desks: list[Desk]) -> Request:
+    """A table without the column PICKED does not tell the workflow how its labels were chosen."""
+    labelled = labels_of(rows)
+    tables = [
+        str(desk.last)
+        for desk in desks
+        if labelled and any(PICKED not in rows[key] for key in picks_among(labelled, [desk.kept()]))
     ]
-    if free:
-        Display().note(
-            f"Warning: the score may be biased. This table labels {counted(len(free), 'clip')} "
-            f"that suggest picked to learn from, and lets them into test. Fill in {desk.table} "
-            "instead, which holds a random share for test."
-        )
+    return replace(request, picked_in=sorted(tables) or None)

@@ -50,6 +50,7 @@ class Request:
     # that the table cannot say.
     place: Json = field(default_factory=dict)
     inherited: Json = field(default_factory=dict)
+    picked_in: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def merge(request: Request, file: Path) -> Merged:
     # Unlike the other settings, this is not kept: a command that names no sample means the whole.
     _entry(config, "datasets", dataset).pop("max_clips", None)
     changes: list[tuple[str, Any]] = [("precision", request.precision), ("tune", request.tune)]
-    for key in ("label", "task", "max_seconds", "max_clips"):
+    for key in ("label", "task", "max_seconds", "max_clips", "picked_in"):
         changes.append((f"datasets.{dataset}.{key}", getattr(request, key)))
     if request.columns or request.label:
         _set_columns(_entry(config, "datasets", dataset), request)
@@ -148,6 +149,7 @@ def _normal(given: Json, source: str | Path) -> Json:
         encoder.adapter = encoder.adapter and locate_adapter(encoder.adapter)
     for dataset in config.datasets:
         dataset.path = absolute(dataset.path)
+        dataset.picked_in = dataset.picked_in and [*map(absolute, dataset.picked_in)]
     return config.model_dump(exclude_defaults=True)
 
 

@@ -42,7 +42,7 @@ class Desk:
         self.table, self.page, self._file = (
             results / FOLDER / f"{dataset}.{suffix}" for suffix in ("csv", "html", "json")
         )
-        self._kept = results / FOLDER / "kept" / self.table.name  # the table as it was last read
+        self.last = results / FOLDER / "kept" / self.table.name  # the table as it was last read
         self.notes = Notes.read(self._file) if self._file.exists() else Notes()
 
     @property
@@ -56,7 +56,7 @@ class Desk:
         return bool(re.fullmatch(again, name, re.IGNORECASE)) or self.notes.token in name
 
     def kept(self) -> Sheet:
-        return read_sheet(self._kept) if self._kept.exists() else {}
+        return read_sheet(self.last) if self.last.exists() else {}
 
     def read(self) -> tuple[Sheet, list[str]]:
         """Return the table made whole, and what to say if it was not."""
@@ -75,7 +75,7 @@ class Desk:
 
     def write(self, sheet: Sheet, changed: bool = True) -> None:
         """changed: whether the table lacks any of it. If not, that stays as the user saved it."""
-        for file in (self.table, self._kept) if changed else (self._kept,):
+        for file in (self.table, self.last) if changed else (self.last,):
             write_sheet(file, sheet)
         self.notes.write(self._file)
 

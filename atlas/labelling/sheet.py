@@ -1,13 +1,13 @@
 """The table that holds a dataset's labels while they are being made."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from os.path import exists, normpath
 from pathlib import Path
 
 import numpy as np
 
 from atlas.corpora.clips import Clip
-from atlas.corpora.listing import PICKED, SKIPPED, Entry, Placed, Roles, is_span
+from atlas.corpora.listing import PICKED, SKIPPED, SPREAD, UNSURE, Entry, Placed, Roles, is_span
 from atlas.corpora.tables import whole_rows
 from atlas.errors import InputError
 from atlas.events import span_name, without_times
@@ -17,6 +17,7 @@ SUGGESTED = "suggested"  # the column that numbers the clips of this round
 ALWAYS = ("path", "label", SUGGESTED, PICKED, "split")
 NEVER_LOST = ("label", PICKED, "split", "group", "fold")
 BOM = "\ufeff"
+FAVOURED = 1.5  # how many times as often as other clips picks have a label, if labels follow them
 
 Row = dict[str, str]  # the cells that are filled, by heading
 Sheet = dict[str, Row]  # by `key_of`
@@ -69,6 +70,27 @@ def write_sheet(file: Path, sheet: Sheet) -> None:
 
 def labels_of(sheet: Sheet) -> dict[str, str]:
     return {key: row["label"] for key, row in sheet.items() if "label" in row}
+
+
+def picks_among(labelled: Collection[str], sheets: Iterable[Sheet]) -> dict[str, str]:
+    """Return how `suggest` picked those of another table's labelled clips that it chose to learn.
+
+    Labels of the whole corpus, or of a random part, hold some picks too, and owe nothing to them.
+    """
+    found: dict[str, str] = {}
+    for sheet in sheets:
+        picks = {key for key, row in sheet.items() if row.get(PICKED) in (SPREAD, UNSURE)}
+        others = sheet.keys() - picks
+        taken, also = picks.intersection(labelled), others.intersection(labelled)
+        if len(taken) * len(others) > FAVOURED * len(also) * len(picks):
+            found |= {key: sheet[key][PICKED] for key in taken}
+    return found
+
+
+def picks_in(tables: Sequence[str], clips: Iterable[Entry | Clip]) -> dict[str, str]:
+    """The same, for a dataset's `picked_in`. A table may have gone with its results folder."""
+    sheets = [read_sheet(Path(table)) for table in tables if exists(table)]
+    return picks_among({key_of(clip) for clip in clips if clip.label}, sheets) if sheets else {}
 
 
 def restored(sheet: Sheet, kept: Sheet) -> Sheet:

@@ -20,7 +20,16 @@ from atlas.export.results import Run, open_run
 from atlas.files import Json, fingerprint, read_json
 from atlas.labelling.desk import PLACE, Desk, is_table
 from atlas.labelling.page import MOST_CLIPS, write_labelling_page
-from atlas.labelling.sheet import SUGGESTED, Sheet, joined, key_of, labels_of, read_sheet, row_of
+from atlas.labelling.sheet import (
+    SUGGESTED,
+    Sheet,
+    joined,
+    key_of,
+    labels_of,
+    picks_in,
+    read_sheet,
+    row_of,
+)
 from atlas.record import Record
 from atlas.report.pages.advice import advise
 from atlas.report.progress import Reporter
@@ -118,11 +127,13 @@ def _gather(
         )
     sheet, said = desk.read()
     listed: Sheet = {}
-    if (from_origin or not sheet) and entry and corpus.layout == "table":
-        with suppress(InputError, OSError):  # it may have gone since
+    if (from_origin or not sheet) and entry:
+        with suppress(InputError, OSError):  # it may be a folder, or have gone since
             listed = read_sheet(Path(corpus.source), roles)
     # Its other columns come along, and with them any warning that they are not read.
     origin = {key_of(clip): listed.get(key_of(clip), {}) | row_of(clip) for clip in clips}
+    for key, mark in picks_in((entry and entry.picked_in) or [], clips).items():
+        origin[key][PICKED] = mark
     if not sheet:
         sheet = {key: row.copy() for key, row in origin.items()}
         desk.note(written=labels_of(origin), **{"given": labels_of(origin)} if from_origin else {})

@@ -1,6 +1,8 @@
 """From a dataset of the config to clips.csv, skipped.csv and corpus.json."""
 
 from collections import Counter
+from dataclasses import replace
+from os.path import exists
 from typing import Self
 
 from pydantic import Field
@@ -13,6 +15,7 @@ from atlas.corpora.discover import list_dataset
 from atlas.corpora.listing import SKIPPED, SPLITS, SPREAD, UNSURE, Listing
 from atlas.corpora.sampling import sampled
 from atlas.files import Json, StrPath
+from atlas.labelling.sheet import key_of, picks_in
 from atlas.record import ClipCounts, Sample, SplitCounts
 from atlas.results import Model, Result, Warned
 from atlas.spreadsheets import write_csv
@@ -105,7 +108,13 @@ def clips(
 
 
 def _listed(dataset: DatasetConfig, seed: int, job: Job) -> Listing:
-    listing = sampled(list_dataset(dataset), dataset.max_clips, seed)
+    listing, tables = list_dataset(dataset), dataset.picked_in or []
+    for table in (table for table in tables if not exists(table)):
+        job.reporter.note(f"Warning: {table} is missing, so its picks may bias the score unseen.")
+    if picks := picks_in(tables, listing.entries):
+        marks = {e.clip_id: mark for e in listing.entries if (mark := picks.get(key_of(e)))}
+        listing = replace(listing, picked=listing.picked | marks)
+    listing = sampled(listing, dataset.max_clips, seed)
     if dataset.max_clips and not listing.sample:
         noun = TASKS[listing.task].drawn
         job.reporter.note(f"{job.title} has no more {noun} than max_clips, so all are read.")

@@ -96,6 +96,7 @@ class Plan:
             encoder.checkpoint = locate(encoder.checkpoint)
         for dataset in config.datasets:
             dataset.path = absolute(dataset.path)
+            dataset.picked_in = dataset.picked_in and [*map(absolute, dataset.picked_in)]
         if noise := config.corruptions.noise_folder:
             config.corruptions.noise_folder = absolute(noise)
 

@@ -109,14 +109,28 @@ def test_another_folder_gets_the_labels_the_settings_and_the_cache(loop, pile, d
     assert other.configure(write(other.table, answered(rows))).max_seconds == 0.2
 
 
-def test_picks_that_are_copied_to_a_table_without_the_split_get_a_warning(loop, pile, capsys):
-    rows = [{"path": str(path), "kind": ""} for path in pile.iterdir()]
+def test_the_record_knows_picks_that_are_copied_to_a_table_without_the_split(loop, pile):
+    rows = [{"path": str(path), "kind": ""} for path in sorted(pile.iterdir())]
     loop.select(origin := write(pile.with_suffix(".csv"), rows), TINY, label="kind")
-    new = labels(answered(loop.suggest(10)))
-    rows = [row | {"kind": new.get(row["path"], "")} for row in rows]
-    for table, label in ((origin, None), (pile.with_name("mine.csv"), "kind")):
-        loop.configure(write(table, rows), label=label)
-        assert "may be biased. This table labels 8 clips" in capsys.readouterr().err
+    asked = answered(loop.suggest(20))
+    picks = {row["path"] for row in asked if row["picked"] == "spread"}
+    bare = [{"path": path, "kind": truth(path)} for path in sorted(picks)]
+    mine, other = Loop(loop.results, "mine"), Loop(loop.results.with_name("other"), "mine")
+    for run, table, label in (
+        (loop, origin, None),
+        (mine, pile.with_name("mine.csv"), "kind"),
+        (other, loop.results / "mine.csv", "kind"),
+    ):
+        record = run.select(write(table, bare), TINY, label=label)
+        tested = picks & {clip.path for clip in run.clips if clip.split == "test"}
+        assert f"biased: it rests on {len(tested)} clips" in " ".join(record["warnings"])
+
+    # The marks go on into the next round's table.
+    other.select(write(table, [*bare, *(r for r in rows if r["path"] not in picks)]))
+    assert {r["path"] for r in other.suggest(3) if r["label"] and r["picked"] == "spread"} == picks
+
+    whole = [row | {"kind": truth(row["path"])} for row in rows]
+    assert "picked_clips_scored" not in raised(loop.select(write(origin, whole)))
 
 
 def test_the_origin_can_grow_and_be_corrected(loop, pile, tmp_path):
