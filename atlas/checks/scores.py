@@ -169,12 +169,15 @@ def clips_without_fold(clips: int) -> Iterator[str]:
 
 
 @check("note")
-def exported_under_other_protocol(protocol: str | None, clips: int) -> Iterator[str]:
+def exported_under_other_protocol(protocol: str | None, clips: int, groups: int) -> Iterator[str]:
     """The record's scores are not those of the exported probe."""
     if protocol and clips:
+        few = f" Those are of only {groups} groups, so the intervals are wide."
         yield (
             f"The record was made with 'protocol: {protocol}', and its scores are not those of "
             f"this probe. Quote those here, which are its own on {counted(clips, 'test clip')}."
+            + few
+            * (1 < groups < min(FEW_TEST_GROUPS, clips))
         )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from atlas.advice import advising
 from atlas.analyses.novelty import Novelty
 from atlas.analyses.readout import Readout
-from atlas.checks.scores import exported_under_other_protocol
+from atlas.checks.scores import exported_under_other_protocol, few_test_clips, one_test_group
 from atlas.corpora.clips import Clip
 from atlas.encoders.adapters import adapter_hash
 from atlas.encoders.options import OPTION_NAMES
@@ -205,5 +205,10 @@ def _check_layer(layer: object, record: Record) -> int:
 
 def _warnings(run: Run, scores: ExportScores | None) -> list[str]:
     """Return what the record's warnings, which are of its own protocol, leave out."""
-    clips = scores.test_clips if scores else 0
-    return list(map(str, exported_under_other_protocol(run.other_protocol, clips)))
+    if not (scores and run.other_protocol):
+        return []
+    labels, clips = run.cell.labels, scores.test_clips
+    groups = len(set(labels.units[labels.labelled("test")].tolist()))
+    found = [*few_test_clips(clips), *one_test_group(clips, groups)]
+    found += exported_under_other_protocol(run.other_protocol, clips, groups)
+    return [str(text) for text in found if text not in run.record.warnings]

@@ -7,6 +7,8 @@ from scipy.io import wavfile
 
 from atlas import CutEncoder, InputError, export_encoder
 from atlas.analyses.probes import fit_probe
+from atlas.export.results import open_run
+from atlas.export.writing import gather
 from atlas.files import read_json
 from atlas.tasks.classify.probe import Probe
 from tests.checkpoints import save_checkpoint
@@ -67,6 +69,16 @@ def test_another_protocol_gets_the_probes_own_scores(own_results, exported, tmp_
     made = export_encoder(own_results, "enc", tmp_path / "cut", layer=2)
     assert made["scores"] == CutEncoder(exported).manifest["scores"]
     assert "not those of this probe" in made["warnings"][-1]
+
+
+@pytest.mark.parametrize(("groups", "said"), [(1, "from one group"), (2, "of only 2 groups")])
+def test_an_export_of_folds_says_how_few_groups_its_own_test_has(own_results, groups, said):
+    rows = read_rows(own_results / CLIPS)
+    for number, row in enumerate(row for row in rows if row["split"] == "test"):
+        row["unit"] = 1000 + number % groups
+    write_table(own_results / CLIPS, rows[0], [row.values() for row in rows])
+    edit_json(own_results / RECORD, protocol="folds")
+    assert said in " ".join(gather(open_run(own_results, "enc", None)).warnings)
 
 
 def test_without_labels_there_are_only_vectors(tiny_wav2vec2, tmp_path):
