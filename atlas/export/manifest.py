@@ -151,8 +151,13 @@ class Manifest(Result):
         return second or bool(self.checkpoint.adapter)
 
     @property
+    def head_name(self) -> str:
+        """Return the card's word for the pooled head that gives the answers."""
+        return "tuned head" if self.tuned else "probe"
+
+    @property
     def head_c(self) -> float:
-        """Return the C of the head that gives the answers."""
+        """Return the C of that head."""
         return (self.tuned and self.tuned.c) or self.settings.c
 
 

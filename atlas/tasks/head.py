@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import save
 
 from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, TUNED, Manifest
-from atlas.files import Json
+from atlas.files import Json, write_json
 
 CLASS_COLUMN = "probability:"  # comes before a class's name. No other column has a colon.
 
@@ -81,6 +83,8 @@ class Head(ABC):
 class PooledHead(Head):
     """Its reading is a clip's vector or, if it is tuned, what the export's `Readout` joins."""
 
+    arrays: ClassVar[tuple[str, ...]] = ("mean", "scale", "weight", "bias")  # the fields to save
+
     @classmethod
     def answering(cls, folder: Path, export: Manifest) -> Self:
         return cls.load(folder, TUNED if export.tuned else PLAIN)
@@ -91,6 +95,12 @@ class PooledHead(Head):
 
     @abstractmethod
     def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None: ...
+
+    def _write(self, folder: Path, stem: str, content: Json) -> None:
+        """Write its arrays, and `content` beside them."""
+        arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in self.arrays}
+        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
+        write_json(folder / f"{stem}.json", content)
 
     @staticmethod
     def code(template: str, export: Manifest) -> str:

@@ -78,7 +78,8 @@ def test_every_way_to_run_an_export_uses_its_tuned_head(tiny_whisper, tmp_path, 
     assert "tuned" not in export_encoder(results, "enc", tmp_path / "plain", layer=1)
     files = (folder / "probe.safetensors" for folder in (cut, tmp_path / "plain"))
     assert len({file.read_bytes() for file in files}) == 1
-    assert READOUT.words in (cut / "README.md").read_text()
+    assert READOUT.words in (card := (cut / "README.md").read_text())
+    assert "The tuned head is a standardiser and a logistic regression with C = 0.1," in card
     expected, model = (
         Probe.load(cut, "tuned").predict_proba(stored_readings(results)),
         CutEncoder(cut),

@@ -7,14 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 from scipy.special import softmax
 
 from atlas.analyses.calibration import temperature_of
 from atlas.analyses.margins import class_rows
 from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, Manifest
-from atlas.files import Json, write_json
+from atlas.files import Json
 from atlas.results import Result
 from atlas.tasks.head import CLASS_COLUMN, CardLines, PooledHead
 
@@ -65,11 +65,7 @@ class Probe(PooledHead):
         )
 
     def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None:
-        names = ("mean", "scale", "weight", "bias")
-        arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in names}
-        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
-        content = {"classes": self.classes, "probabilities": FORMULA, **provenance}
-        write_json(folder / f"{stem}.json", content)
+        self._write(folder, stem, {"classes": self.classes, "probabilities": FORMULA, **provenance})
 
     def predict_proba(self, vectors: Iterable[NDArray]) -> NDArray[np.float64]:
         standard = (np.stack([*vectors]) - self.mean) / self.scale
@@ -101,7 +97,7 @@ class Probe(PooledHead):
         scoring = ""
         if scores := export.scores:
             scoring = (
-                "The probe is a standardiser and a logistic regression with C = "
+                f"The {export.head_name} is a standardiser and a logistic regression with C = "
                 f"{export.head_c:g}, fitted on {export.train_clips} train clips and scored on "
                 f"{scores.test_clips} test clips. Intervals allow for the luck of the held-out "
                 f"{scores.resampled}. Audio from another source can score lower, and a clip of "

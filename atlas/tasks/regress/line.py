@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, Manifest
-from atlas.files import Json, write_json
+from atlas.files import Json
 from atlas.tasks.head import CardLines, PooledHead
 
 FORMULA = "(vector - mean) / scale @ weight + bias"
@@ -37,6 +37,7 @@ class Line(PooledHead):
     bias: NDArray[np.float64]  # (1,)
     penalty: NDArray[np.float64]  # (1,): the one that was chosen
 
+    arrays = (*PooledHead.arrays, "penalty")
     columns = ("prediction",)
 
     @classmethod
@@ -50,9 +51,7 @@ class Line(PooledHead):
         return cls(**load_file(folder / f"{stem}.safetensors"))
 
     def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None:
-        arrays = {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
-        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
-        write_json(folder / f"{stem}.json", {"prediction": FORMULA, **provenance})
+        self._write(folder, stem, {"prediction": FORMULA, **provenance})
 
     def predict(self, vectors: Iterable[NDArray]) -> NDArray[np.float64]:
         return (np.stack([*vectors]) - self.mean) / self.scale @ self.weight + self.bias
@@ -68,8 +67,8 @@ class Line(PooledHead):
         scoring = ""
         if scores := export.scores:
             scoring = (
-                "The probe is a standardiser and a ridge regression, whose penalty of "
-                f"{self.penalty[0]:.3g} was chosen inside train. It was fitted on "
+                f"The {export.head_name} is a standardiser and a ridge regression, whose penalty "
+                f"of {self.penalty[0]:.3g} was chosen inside train. It was fitted on "
                 f"{export.train_clips} train clips and scored on {scores.test_clips} test clips. "
                 "An R² of 0 is no better than answering their mean. Intervals allow for the luck "
                 f"of the held-out {scores.resampled}. Audio from another source can score lower, "

@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 from scipy.special import expit
 
 from atlas.analyses.calibration import temperature_of
 from atlas.events import NO_CLASS
 from atlas.export.linear import Linear
 from atlas.export.manifest import PLAIN, Manifest
-from atlas.files import Json, write_json
+from atlas.files import Json
 from atlas.tasks.classify.probe import ProbeFile
 from atlas.tasks.head import CardLines, PooledHead
 
@@ -51,6 +51,7 @@ class Tagger(PooledHead):
     threshold: NDArray[np.float64]  # (tags,): the least probability that gives a clip the tag
     untagged: int = 0  # train clips, from which it has learned what background is
 
+    arrays = (*PooledHead.arrays, "threshold")
     columns = ("prediction", "probabilities")
 
     @classmethod
@@ -71,11 +72,8 @@ class Tagger(PooledHead):
         )
 
     def save(self, folder: Path, provenance: Json, stem: str = PLAIN) -> None:
-        names = ("mean", "scale", "weight", "bias", "threshold")
-        arrays = {name: np.ascontiguousarray(getattr(self, name)) for name in names}
-        (folder / f"{stem}.safetensors").write_bytes(save(arrays))
         content = {"classes": self.classes, "untagged": self.untagged, "probabilities": FORMULA}
-        write_json(folder / f"{stem}.json", content | provenance)
+        self._write(folder, stem, content | provenance)
 
     def predict_proba(self, vectors: Iterable[NDArray]) -> NDArray[np.float64]:
         standard = (np.stack([*vectors]) - self.mean) / self.scale
@@ -105,12 +103,12 @@ class Tagger(PooledHead):
         scoring = ""
         if scores := export.scores:
             scoring = (
-                "The probe is a standardiser and, for each tag, a logistic regression with C = "
-                f"{export.head_c:g}, fitted on {export.train_clips} train clips and scored on "
-                f"{scores.test_clips} test clips. Mean AP is the mean average precision of the "
-                "tags that those have, and does not depend on the thresholds, which were chosen "
-                f"without them. Intervals allow for the luck of the held-out {scores.resampled}. "
-                "Audio from another source can score lower."
+                f"The {export.head_name} is a standardiser and, for each tag, a logistic "
+                f"regression with C = {export.head_c:g}, fitted on {export.train_clips} train "
+                f"clips and scored on {scores.test_clips} test clips. Mean AP is the mean average "
+                "precision of the tags that those have, and does not depend on the thresholds, "
+                "which were chosen without them. Intervals allow for the luck of the held-out "
+                f"{scores.resampled}. Audio from another source can score lower."
             )
         pairs = zip(self.classes, self.threshold, strict=True)
         listed = {"Tags and thresholds": ", ".join(f'"{name}" {x:.3g}' for name, x in pairs)}
