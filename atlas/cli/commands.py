@@ -1,6 +1,7 @@
 """What the commands do, apart from reading their options."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -26,7 +27,7 @@ from atlas.sentence import title
 from atlas.tasks import parse_record
 from atlas.workflow.guard import take_lock, wait_for_stopping
 from atlas.workflow.plan import check_output
-from atlas.workflow.runner import Run, find_profile, run_workflow
+from atlas.workflow.runner import LOG, Run, find_profile, run_workflow
 from atlas.workflow.settled import Settled
 from atlas.workflow.survey import Cell
 
@@ -34,6 +35,7 @@ TARGETS = ("select", "audit")
 # With these, what Snakemake prints is the answer, and no job runs.
 REPORTING_FLAGS = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "-S"}
 REPORTING_FLAGS |= {"--list", "-l", "--list-rules", "--help", "-h", "--version", "--lint"}
+JOB_TABLE = re.compile(r"^Job stats:$.*?^total +\d+$", re.MULTILINE | re.DOTALL)
 
 
 def add(target: str, request: Request, profile: str | None, dry_run: bool, as_json: bool) -> None:
@@ -66,7 +68,7 @@ def add(target: str, request: Request, profile: str | None, dry_run: bool, as_js
                 save(merged.config, file)
         settled.keep(done)
     if dry_run:
-        _show_plan(done.answer, as_json)
+        _show_plan(_job_table(done.answer, output), as_json)
     else:
         note_changes(before, output)
         _show_records(output, asked, as_json)
@@ -96,7 +98,9 @@ def run(
         return _show_records(output, cells, as_json)
     settled.keep(done := run_workflow(given, output, profile, words, part, _early(as_json)))
     if REPORTING_FLAGS.intersection(arguments) or not done.plan:
-        _show_plan(done.answer, as_json)
+        # Whoever speaks to Snakemake itself gets its whole answer.
+        brief = dry_run and not snakemake_arguments
+        _show_plan(_job_table(done.answer, output) if brief else done.answer, as_json)
     else:
         note_changes(before, output)
         # The user's Snakemake arguments may have changed the config, or stopped short of a record.
@@ -124,6 +128,12 @@ def _only(config: Json, cells: Sequence[Cell]) -> Json:
 
 def _figure(cell: Cell) -> Path:
     return Path("figures", *cell, "layers.png")
+
+
+def _job_table(plan: str, output: Path) -> str:
+    if not (table := JOB_TABLE.search(plan)):
+        return plan
+    return f"{table[0]}\n\nThe end of {output / LOG} has each job's files, needs and reason."
 
 
 def _show_plan(plan: str, as_json: bool) -> None:

@@ -42,6 +42,7 @@ from atlas.workflow.guard import LIFELINE_VARIABLE
 from atlas.workflow.plan import CELLS_VARIABLE
 
 POLL_SECONDS = 0.1
+LOG = "logs/snakemake.log"
 LOG_TAIL = 12  # lines
 FULL_BYTES = 100_000  # with less room than this, not even the cause may have been written
 CRASHED = b"Fatal Python error: "  # as faulthandler begins
@@ -144,7 +145,7 @@ def run_workflow(
     arguments: Snakemake's own, and the targets. cells: for `Plan`, the user's config file and the
     part of its grid to run. show: is given each record that comes before its audit.
     """
-    log, settings = output / "logs" / "snakemake.log", find_profile(profile)
+    log, settings = output / LOG, find_profile(profile)
     log.parent.mkdir(parents=True, exist_ok=True)
     # Inside the results folder, because jobs on other hosts write the events.
     with TemporaryDirectory(prefix=".run-", dir=log.parent) as scratch, log.open("ab") as chatter:

@@ -61,8 +61,8 @@ def test_planning_runs_no_adapter_and_takes_any_config_json(source, weights, dem
     (weights / "config.json").write_text(odd)
     options = ["-e", weights, "--adapter", f"{source.name}:Toy", "--set", "layers=all", "--dry-run"]
     environment = {**os.environ, "PYTHONPATH": f"{site}{os.pathsep}{REPOSITORY}"}
-    done = atlas("audit", demo_audio, *options, "-o", "out", cwd=tmp_path, env=environment)
-    assert "layer_3/sae.json" in done.stdout
+    atlas("audit", demo_audio, *options, "-o", "out", cwd=tmp_path, env=environment)
+    assert "layer_3/sae.json" in (tmp_path / "out/logs/snakemake.log").read_text()
 
 
 def test_the_option_is_for_unknown_families_and_is_kept(

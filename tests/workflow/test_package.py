@@ -45,7 +45,7 @@ def test_a_wheel_and_a_git_url_install_the_same_working_command(
 
     for heavy in ("torch", "transformers"):
         (wheel / f"{heavy}.py").write_text(f"raise ImportError('planning imported {heavy}')")
-    assert "rule probes" in select(wheel, "--dry-run").stdout
+    assert "\nprobes " in select(wheel, "--dry-run").stdout
     select(site)
     assert differences(contents(tmp_path / "out"), contents(finished)) == []
     log = (tmp_path / "out/logs/snakemake.log").read_text()

@@ -105,7 +105,10 @@ def test_a_results_folder_grows_and_reruns_only_what_changed(
     common = ["select", audio, "-o", results, "--json"]
 
     planned = atlas(*common[:-1], "-e", tiny_wav2vec2, "--dry-run")
-    assert "rule extract" in planned.stdout
+    assert planned.stdout.count("\nextract ") == 1
+    assert "rule extract" not in planned.stdout
+    assert f"{results}/logs/snakemake.log" in planned.stdout
+    assert "rule extract" in (results / "logs/snakemake.log").read_text()
     assert not (results / "config.yaml").exists()
     assert not (results / "activations").exists()
 

@@ -41,7 +41,7 @@ def test_a_deleted_store_is_made_again(results, demo_audio, tiny_wav2vec2):
     ]
     assert "Nothing to be done" in atlas(*words).stdout
     shutil.rmtree(results / "activations")
-    assert "rule extract" in atlas(*words).stdout
+    assert planned_jobs(atlas(*words).stdout)["extract"] == 1
 
 
 def test_another_corpus_cannot_take_a_name_that_a_config_file_gave(
