@@ -74,6 +74,7 @@ class Task:
     metrics: ClassVar[tuple[Metric, ...]]  # the first is the default
     role: ClassVar[str] = "label"  # the column that holds its targets
     reads_frames: ClassVar[bool] = False  # whether its head needs frames in time order
+    heads_folder: ClassVar[str] = ""  # where its own stages leave the heads that read frames
     any_length: ClassVar[bool] = False  # whether its head reads audio of any length alike
     stage: ClassVar[str] = ""  # its own, if one alone scores the layers. `LayerSelector` runs it.
     proposer: ClassVar[str] = "prior"  # the selector that `auto` means without labels

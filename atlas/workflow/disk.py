@@ -37,9 +37,9 @@ def needed_bytes(plan: Plan, audited: Collection[Cell]) -> int:
             sounds += MISTAKEN * size.labelled * seconds * SOUND_BYTES
         else:
             total += max(0, size.clips - _listed(output, cell[1])) * (clip + ROW_BYTES)
-        if not any(output.joinpath(kind, *cell).exists() for kind in ("heads", "detectors")):
+        if not output.joinpath((task := TASKS[size.task]).heads_folder, *cell).exists():
             heard, heads = size.labelled * size.seconds * FRAMES_A_SECOND, len(plan.heads[cell[0]])
-            frames = TASKS[size.task].held_frames(heard, heads, shape.blocks + 1)
+            frames = task.held_frames(heard, heads, shape.blocks + 1)
             total += frames * shape.width * (FLOAT if config.precision == "float32" else 2)
         if cell in audited and not (output / audit_file(cell)).exists():
             sae = 2 * config.sae.expansion * shape.width**2 * FLOAT * COPIES

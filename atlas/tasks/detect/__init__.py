@@ -35,6 +35,7 @@ class Detect(Task):
     name = "detect"
     metrics = (Metric("event_f1", "event F1", event_f1),)
     reads_frames = any_length = True
+    heads_folder = "detectors"
     stage = "detection"
     record_type = DetectionRecord
 

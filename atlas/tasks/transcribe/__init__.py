@@ -32,6 +32,7 @@ class Transcribe(Task):
     metrics = (Metric("cer", "CER", error_rate, higher_is_better=False),)
     role = "transcript"
     reads_frames = True
+    heads_folder = "heads"
     proposer = "geometry"  # as the papers judged it. A prior was judged only on classes.
     record_type = SpeechRecord
 
