@@ -28,6 +28,8 @@ THREADS += ["VECLIB_MAXIMUM_THREADS"]
 TEMPORARY = ["TMPDIR", "TMP", "TEMPDIR", "TEMP"]
 # By default an idle thread spins 300,000 times, on a core that the thread it waits for may need.
 WAITING = {"GOMP_SPINCOUNT": "3000"}
+# numpy's spin for 2**28 ticks, about a tenth of a second, on cores that the encoder needs next.
+BLAS_WAITING = "OPENBLAS_THREAD_TIMEOUT", "20"
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -40,6 +42,7 @@ def prepare_local(workflow: Any) -> None:
     _answer_first(workflow.scheduler, workflow.dag)
     if os.environ.keys().isdisjoint(["OMP_WAIT_POLICY", *WAITING]):
         os.environ.update(WAITING)
+    os.environ.setdefault(*BLAS_WAITING)
     if sys.platform == "linux":  # elsewhere the system's libraries do not outlive a fork
         _fork_jobs([job for job in workflow.dag.needrun_jobs() if job.rule.script])
 

@@ -84,7 +84,10 @@ def test_idle_threads_soon_sleep_unless_the_user_has_chosen(own, monkeypatch):
     monkeypatch.setattr(local, "_fork_jobs", MagicMock())
     with patch.dict(os.environ, own, clear=True):
         local.prepare_local(MagicMock(touch=False))
-        assert dict(os.environ) == (own or local.WAITING)
+        assert dict(os.environ) == (own or local.WAITING) | {"OPENBLAS_THREAD_TIMEOUT": "20"}
+        os.environ["OPENBLAS_THREAD_TIMEOUT"] = "9"
+        local.prepare_local(MagicMock(touch=False))
+        assert os.environ["OPENBLAS_THREAD_TIMEOUT"] == "9"
 
 
 def test_no_job_takes_a_core_before_the_answer_unless_that_has_failed():
