@@ -91,5 +91,8 @@ def untrained_coder(train: NDArray, features: int, k: int, seed: int) -> SparseC
 def scaling(vectors: NDArray) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Return the mean, and the one scalar that gives centred vectors a mean squared norm of 1."""
     mean = vectors.mean(axis=0, dtype=np.float64)
-    scale = np.sqrt(((vectors - mean) ** 2).sum(axis=1).mean())
+    # With many frames, making room for a whole copy takes far longer than the sums.
+    blocks = np.split(vectors, range(BLOCK, len(vectors), BLOCK))
+    squares = [((block - mean) ** 2).sum(axis=1) for block in blocks]
+    scale = np.sqrt(np.concatenate(squares).mean())
     return mean.astype(np.float32), np.array([scale or 1], np.float32)

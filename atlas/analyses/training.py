@@ -126,6 +126,7 @@ class Trainer:
         for name, weight in self.weights.items():
             weight.grad = found[name]
         self.adam.step()
+        self.adam.zero_grad()  # the next step then reuses their memory, and asks for no new pages
         decoder = self.weights["decoder"]
         decoder *= decoder.norm(dim=1, keepdim=True).reciprocal_()
         self.done += 1

@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from atlas import InputError, load_sae
-from atlas.analyses.coder import Recipe
+from atlas.analyses.coder import BLOCK, Recipe, scaling
 from atlas.analyses.fits import pca_reconstruction, r_squared, ridge_prediction
 from atlas.analyses.training import Trainer, gradients, largest
 from atlas.config import SaeConfig, TranscoderConfig
@@ -49,6 +49,14 @@ def test_gradients_equal_autograd_on_the_dense_model(out, k, device):
     dense_loss({name: w.requires_grad_() for name, w in weights.items()}, x, y, k).backward()
     for name, weight in weights.items():
         torch.testing.assert_close(found[name], weight.grad, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [3, BLOCK, 2 * BLOCK + 1])
+def test_scaling_counts_every_row_once(rows):
+    x = np.arange(rows, dtype=np.float32)[:, None].repeat(12, axis=1)
+    mean, scale = scaling(x)
+    assert (mean == (rows - 1) / 2).all()
+    assert scale[0] == pytest.approx(np.sqrt(rows**2 - 1))
 
 
 @pytest.mark.parametrize(("width", "k"), [(96, 2), (96, 12), (96, 13), (99, 5)])
