@@ -121,7 +121,7 @@ def test_options_apply_only_to_their_family_with_its_own_adapter():
 @pytest.mark.parametrize(
     ("preset", "family", "final", "layer", "rests_on"),
     [
-        ("whisper-small", "whisper", 12, 8, "papers"),
+        ("whisper-small", "whisper", 12, 9, "papers"),
         ("whisper-tiny", "whisper", 4, 3, "papers"),
         ("clap-htsat", "clap", 4, 4, "not measured"),
         ("hubert-base", "hubert", 12, 4, "not measured"),
