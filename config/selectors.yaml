@@ -6,7 +6,6 @@
 #   python -m benchmarks.selectors results/selectors
 
 output: results/selectors
-precision: float32
 test_fraction: 0.5   # the test scores are the yardstick, so they should hold little luck
 
 encoders:

@@ -15,8 +15,8 @@ from atlas.analyses.protocols import Labels
 from atlas.analyses.ties import best
 
 BUDGETS = (1, 5, 10, 20, 50)  # labels per class
-# The labels per class from which each did better than the rule before it, in docs/selectors.md.
-FEWEST_FOR_EVIDENCE, FEWEST_FOR_PROBE = 2, 5
+# Labels per class, by docs/selectors.md. Eight is nearer to its budget of ten than to that of five.
+FEWEST_FOR_EVIDENCE, FEWEST_FOR_PROBE = 2, 8
 GEOMETRY_WEIGHT = 0.3
 BY_EVIDENCE = ("evidence", "guided")  # they hold no label out, so they take all in train
 

@@ -80,7 +80,7 @@ def _corruptions(audit: Audit, layer: int) -> Iterator[str]:
     yield text
 
 
-def _layer_details(row: LayerMeans, sampled: str) -> Iterator[str]:
+def _layer_details(row: LayerMeans, sampled: str = "") -> Iterator[str]:
     """Give each line whose figures all exist. sampled: the words for the corrupted clips."""
 
     def line(text: str, *figures: object) -> list[str]:

@@ -94,6 +94,8 @@ def test_any_handful_of_clips_gives_a_sound_record(tmp_path, seed):
     record = run_stages(tmp_path, clips, layers, metric=metric)["record"]
     assert record["selected_layer"] == record["selectors"][record["method"]]
     assert record["warnings"]
-    assert record["summary"].startswith(f"Read layer {record['selected_layer']} of 2")
+    lead = "Proposal by 'prior': read" if record["method"] == "prior" else "Read"
+    assert record["summary"].startswith(f"{lead} layer {record['selected_layer']} of 2")
+    assert record["method"] != "prior" or np.sum(classes[np.equal(splits, "train")] >= 0) < 6
     scores = [row[key] for row in record["layers"] for key in ("test_score", "validation_score")]
     assert all(score is None or 0 <= score <= 1 for score in scores)

@@ -7,6 +7,7 @@ import shutil
 from contextlib import chdir
 
 import huggingface_hub
+import pandas as pd
 import pytest
 import typer
 import yaml
@@ -85,6 +86,33 @@ def test_the_readme_runs_and_then_the_code_that_reads_its_results(home, run, mon
         assert names["firing"].max() > 0
         assert names["odds"].shape == (1, 4)
         assert abs(names["pushed"].transform(paths) - names["model"].transform(paths)).max() > 0.01
+
+
+def test_the_tutorial_leads_from_no_labels_to_a_served_model(
+    home, run, demo_audio, tmp_path, monkeypatch, capsys
+):
+    truth = {}
+    (tmp_path / "sounds").mkdir()
+    for n, clip in enumerate(sorted(demo_audio.glob("*/*.wav"))):
+        truth[str(shutil.copy(clip, tmp_path / f"sounds/{n}.wav"))] = clip.parent.name
+    shutil.copytree(home / "new-clips", tmp_path / "new-sounds")
+    shutil.copy(home / "clip.wav", tmp_path)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(home / "hub"))
+    monkeypatch.chdir(tmp_path)
+    propose, suggest, select, *shipping = commands("docs/tutorial.md")
+    shown = "".join(blocks("docs/tutorial.md", "text"))
+    assert "Proposal: read layer" in run(*propose, inside=tmp_path)
+    assert command(*suggest) == 0
+    table = pd.read_csv(select[1])
+    table.assign(label=table["path"].map(truth)).to_csv(select[1], index=False)
+    assert "Read layer " in run(*select, inside=tmp_path)
+    assert [command(*words) for words in shipping] == [0, 0]
+    first = read_rows(tmp_path / "new.predictions.csv")[0]
+    assert ",".join([*first][:4]) in shown
+
+    exec(*blocks("docs/tutorial.md", "python"), served := {})
+    assert served["probabilities"].max() == pytest.approx(float(first["probability"]), abs=1e-3)
+    assert capsys.readouterr().out.split()[-2] == first["prediction"]
 
 
 def test_the_guide_to_long_recordings_finds_their_events(home, run, tmp_path, monkeypatch):
