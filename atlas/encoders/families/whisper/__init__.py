@@ -15,7 +15,7 @@ PADDED, TRIMMED = WINDOWS = "padded", "trimmed"
 WINDOW = Option("whisper_window", PADDED, noun="window", applies_to="a Whisper", always_stored=True)
 WINDOW_SECONDS = 30
 PRIORS = {
-    PADDED: Prior(3 / 4, "the papers' best layers of Whisper, and our measurements of whisper-base"),
+    PADDED: Prior(3 / 4, "the papers' best layers of Whisper, and our trials of whisper-base"),
     TRIMMED: Prior(5 / 12, "our measurements of trimmed Whispers on other corpora"),
 }
 
