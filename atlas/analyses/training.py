@@ -14,22 +14,6 @@ from atlas.analyses.coder import Recipe, SparseCoder, scaling
 PARAMETERS = ("encoder", "encoder_bias", "decoder", "decoder_bias")
 MOMENTS = ("step", "exp_avg", "exp_avg_sq")  # Adam's state, by torch's names
 STEPS_AHEAD = 500  # the fewest steps whose rows go to the device in one copy
-GROUP = 8  # columns, of which `largest` first compares only the maxima
-
-
-def largest(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Return each row's k largest values and their columns, in any order.
-
-    On a processor, torch's topk is slow once k is over a 64th of the row. The k largest lie in the
-    k groups with the largest maxima, and two searches of short rows take half as long.
-    """
-    width = x.shape[1]
-    if not x.is_cpu or width % GROUP or not GROUP * k <= width < 64 * k:
-        return x.topk(k, sorted=False)
-    best = x.unflatten(1, (GROUP, -1)).amax(dim=1).topk(k, sorted=False).indices
-    columns = (best[:, None] + torch.arange(0, width, width // GROUP)[:, None]).flatten(1)
-    values, places = x.gather(1, columns).topk(k, sorted=False)
-    return values, columns.gather(1, places)
 
 
 def gradients(
@@ -41,7 +25,7 @@ def gradients(
     """
     encoder, encoder_bias, decoder, decoder_bias = (weights[name] for name in PARAMETERS)
     before = F.linear(x.to(dtype), encoder.to(dtype), encoder_bias.to(dtype))
-    values, chosen = largest(before.float(), k)
+    values, chosen = before.float().topk(k, sorted=False)
     with torch.enable_grad():
         values = values.relu_().requires_grad_()
         decoded = F.embedding_bag(chosen, decoder, per_sample_weights=values, mode="sum")

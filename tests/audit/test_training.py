@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from atlas import InputError, load_sae
 from atlas.analyses.coder import BLOCK, Recipe, scaling
 from atlas.analyses.fits import pca_reconstruction, r_squared, ridge_prediction
-from atlas.analyses.training import Trainer, gradients, largest
+from atlas.analyses.training import Trainer, gradients
 from atlas.config import SaeConfig, TranscoderConfig
 from atlas.stages.shared.training import Training
 from atlas.stores.saes import save_sae
@@ -57,15 +57,6 @@ def test_scaling_counts_every_row_once(rows):
     mean, scale = scaling(x)
     assert (mean == (rows - 1) / 2).all()
     assert scale[0] == pytest.approx(np.sqrt(rows**2 - 1))
-
-
-@pytest.mark.parametrize(("width", "k"), [(96, 2), (96, 12), (96, 13), (99, 5)])
-def test_the_largest_are_those_of_a_sort_even_with_ties(width, k):
-    x = torch.randint(-20, 20, (200, width), generator=torch.Generator().manual_seed(0)).float()
-    values, columns = largest(x, k)
-    np.testing.assert_array_equal(np.sort(values), np.sort(x)[:, -k:])
-    assert x.gather(1, columns).equal(values)
-    assert np.diff(np.sort(columns)).all()
 
 
 @pytest.mark.parametrize("device", ["cpu", GPU])
