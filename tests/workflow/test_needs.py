@@ -141,5 +141,5 @@ def test_what_no_cluster_job_survives_is_refused(name, cause, demo_audio, tmp_pa
 def test_a_job_keeps_the_config_that_its_run_began_with(demo_audio, tmp_path, monkeypatch):
     given = {"encoders": ["whisper-small"], "datasets": [str(demo_audio)], "output": str(tmp_path)}
     monkeypatch.setenv(TICKET_VARIABLE, "")
-    Plan(given | {"seed": 3}).start(["select"])
+    Plan(given | {"seed": 3}).start(["select"], [])
     assert Plan(given | {"seed": 4}, main=False).config.seed == 3
