@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from atlas.audio import UnreadableClip, Wave
-from atlas.encoders.base import Encoder, Frames
+from atlas.encoders.base import Encoder, Frames, TunedEncoder
+from atlas.encoders.halves import in_halves
 from atlas.encoders.hardware import exact_float32, inference
 from atlas.encoders.transfers import download, if_it_fits, pinned
 from atlas.errors import InputError, RunError
@@ -83,10 +84,11 @@ def by_clip(
     """Yield, for each source, every window's share of its length and what `run` gave for it."""
     budget, results = batch_seconds or BATCH_SECONDS[encoder.device.type], []
     run = _within_memory(run, budget)
+    halved = isinstance(encoder, TunedEncoder) and not encoder.batched  # others may keep state
     with exact_float32():
         for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
             with inference(encoder.device):
-                found = run(batch)
+                found = in_halves(run, batch, [x.cost for x in batch]) if halved else run(batch)
             for window, result in zip(batch, found, strict=True):
                 results.append((window.share, result))
                 if window.last:
