@@ -21,7 +21,8 @@ from atlas.encoders.kernels import Affine
 from atlas.encoders.packing import Packing
 
 Step = Callable[[Tensor], Tensor]
-LONG_WINDOW = 1000  # frames
+LONG_WINDOW = 128  # frames
+SCORES_AT_ONCE = 2**20  # of attention, which then fit in the cache
 
 
 def in_place(activation: nn.Module) -> Step:
@@ -90,11 +91,14 @@ def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) ->
     long_bfloat16 = query.dtype == torch.bfloat16 and query.shape[2] >= LONG_WINDOW
     if not (long_bfloat16 and query.is_cpu and bias is None) or has_amx():
         return F.scaled_dot_product_attention(query, key, value, attn_mask=bias)
-    # Plain products go to oneDNN's bfloat16 kernels, and one head's scores fit in the cache.
-    # With AMX, torch's own attention is the faster.
-    scaled = query * query.shape[3] ** -0.5
-    heads = zip(scaled.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1), strict=True)
-    return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads]).view(query.shape)
+    # Plain products go to oneDNN's bfloat16 kernels. With AMX, torch's own attention is the faster.
+    # They round the scores, which reach 18,000 in wav2vec2's last block. Nearly all of that comes
+    # from the mean key, which the softmax ignores.
+    sides = query * query.shape[3] ** -0.5, key - key.mean(dim=2, keepdim=True), value
+    heads = max(1, SCORES_AT_ONCE // query.shape[2] ** 2)
+    parts = ([part for window in side for part in window.split(heads)] for side in sides)
+    mixed = [(q @ k.mT).softmax(dim=2) @ v for q, k, v in zip(*parts, strict=True)]
+    return torch.cat(mixed).view(query.shape)
 
 
 def run_blocks(

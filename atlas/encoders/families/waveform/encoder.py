@@ -19,6 +19,10 @@ from atlas.encoders.loading import load_preprocessor, load_whole
 from atlas.encoders.packing import Packing, row_length
 
 WINDOW_SECONDS = 30
+# The attention of wav2vec2's last block is so sharp that bfloat16 would spoil the final layer, from
+# which every gain is measured. Published models have 12, 24 or 48 blocks. So every twelfth attends
+# in float32, and a cut runs each block as the whole model does.
+EXACT_EVERY = 12
 
 
 class WaveformEncoder(TunedEncoder):
@@ -38,7 +42,10 @@ class WaveformEncoder(TunedEncoder):
         self.projection = model.feature_projection
         self.positions = Positions(encoder.pos_conv_embed)
         self.norm = encoder.layer_norm
-        self.blocks = [_block(layer, self.norm_first, dtype) for layer in encoder.layers]
+        self.blocks = [
+            _block(layer, self.norm_first, dtype, dtype if number % EXACT_EVERY else torch.float32)
+            for number, layer in enumerate(encoder.layers, 1)
+        ]
         first = encoder.layers[0].attention if self.blocks else None  # a cut at layer 0 has none
         self.position_bias = getattr(first, "compute_bias", None)
 
@@ -102,13 +109,13 @@ def _has_final_norm(model: Any) -> bool:
     return type(model.encoder).__name__.endswith("StableLayerNorm")
 
 
-def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:
+def _block(layer: Any, norm_first: bool, dtype: torch.dtype, attending: torch.dtype) -> Block:
     attention, feed_forward = layer.attention, layer.feed_forward
     return Block(
         heads=attention.num_heads,
         norm_first=norm_first,
         attention_norm=layer.layer_norm,
-        query_key_value=Affine(dtype, attention.q_proj, attention.k_proj, attention.v_proj),
+        query_key_value=Affine(attending, attention.q_proj, attention.k_proj, attention.v_proj),
         attention_out=Affine(dtype, attention.out_proj),
         feed_forward_norm=layer.final_layer_norm,
         expand=Affine(dtype, feed_forward.intermediate_dense),
