@@ -19,6 +19,8 @@ from atlas.limits import MIN_SECONDS
 
 MARGIN = 1 / 15  # of a window, at each end. Those frames lack context, and a neighbour gives them.
 
+Wanted = Callable[[float, float], bool]
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -53,6 +55,7 @@ class Stretch:
     times: NDArray[np.float64]  # (frames,) of their centres, in seconds from the audio's start
     layers: Layers
     vectors: Vectors | None = None  # the audio's own, if this window is all of it
+    recording: int = 0  # its place among the recordings
 
 
 def stream_frames(
@@ -62,7 +65,7 @@ def stream_frames(
     layers: Collection[int],
     batch_seconds: float | None = None,
     skip: int = 0,
-    wanted: Callable[[float, float], bool] = lambda start, end: True,
+    wanted: Wanted = lambda start, end: True,
 ) -> Iterator[Stretch]:
     """Yield each frame once, in order, from windows that overlap. Short audio is one window.
 
@@ -70,25 +73,38 @@ def stream_frames(
     By default each window runs alone, so that not even its rounding depends on `skip`.
     wanted: whether to encode the window between two times, in seconds.
     """
+    budget = batch_seconds or encoder.window_samples / encoder.sample_rate
+    return stream_recordings(encoder, [(name, blocks)], layers, budget, skip, wanted)
+
+
+def stream_recordings(
+    encoder: Encoder,
+    recordings: Iterable[tuple[str, Iterable[Wave]]],
+    layers: Collection[int],
+    batch_seconds: float | None = None,
+    skip: int = 0,
+    wanted: Wanted = lambda start, end: True,
+) -> Iterator[Stretch]:
+    """The same for each name and its blocks in turn. Their windows share batches."""
     clock, size = Clock.of(encoder), encoder.window_samples
     margin = round(int(MARGIN * size / clock.hop) * clock.hop)
     step = round(max(1, int((size - 2 * margin) / clock.hop)) * clock.hop)
-    places: deque[tuple[int, bool]] = deque()  # of the windows that are on their way
+    places: deque[tuple[int, int, bool]] = deque()  # of the windows that are on their way
 
     def sources() -> Iterator[Source]:
-        for start, wave, last in islice(_windows(blocks, size, step), skip, None):
-            if wanted(start / clock.rate, (start + len(wave)) / clock.rate):
-                places.append((start, last))
-                yield as_source(name, wave, clock.rate)
+        for number, (name, blocks) in enumerate(recordings):
+            for start, wave, last in islice(_windows(blocks, size, step), skip, None):
+                if wanted(start / clock.rate, (start + len(wave)) / clock.rate):
+                    places.append((number, start, last))
+                    yield as_source(name, wave, clock.rate)
 
-    budget = batch_seconds or size / clock.rate
-    for frames, vectors in extract_frames(encoder, sources(), layers, budget):
-        start, last = places.popleft()
+    for frames, vectors in extract_frames(encoder, sources(), layers, batch_seconds):
+        number, start, last = places.popleft()
         centres = clock.centres(len(frames[max(layers)]))
         kept = (centres >= (margin if start else 0)) & (last | (centres < margin + step))
         times = (start + centres[kept]) / clock.rate
         own = {layer: values[kept] for layer, values in frames.items()}
-        yield Stretch(times, own, vectors if last and not start else None)
+        yield Stretch(times, own, vectors if last and not start else None, number)
 
 
 def stream_vectors(

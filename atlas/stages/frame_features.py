@@ -1,6 +1,7 @@
 """A sparse autoencoder of the selected layer's frames: when each feature fires, and on what."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -8,8 +9,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, vstack
+from threadpoolctl import threadpool_limits
 
-from atlas.analyses.coder import SparseCoder, untrained_coder
+from atlas.analyses.coder import BLOCK, SparseCoder, untrained_coder
 from atlas.analyses.firing import pulls
 from atlas.analyses.fits import pca_reconstruction, r_squared_by_side
 from atlas.files import Json, StrPath
@@ -166,7 +170,9 @@ def frame_features(
     made = made.replace(settings=made.settings.replace(max_clips=max_clips, max_frames=max_frames))
     coder, *controls = _coders(training, sample, seed)
     save_sae(saes, seed, coder, {"seed": seed, "reads": "frames", **made.as_dict()})
-    codes, untrained, reseeded = (one.encode(sample.reel.frames) for one in (coder, *controls))
+    codes, untrained, reseeded = (
+        _codes(one, sample.reel.frames, training.job.threads) for one in (coder, *controls)
+    )
     classes = find_classes(sample, cell.clips, cell.labels)
     portraits = Portraits(sample, classes, codes, untrained, reseeded)
     ranked, pulled = list[ClassFeatures](), None
@@ -200,6 +206,12 @@ def _coders(training: Training, sample: Sample, seed: int) -> list[SparseCoder]:
         trained.append(SparseCoder(k=k, **own.once(x, None, number, coder_arrays, progress)))
     first, second = trained
     return [first, untrained_coder(x, len(first.encoder), k, recipe.seed + seed), second]
+
+
+def _codes(coder: SparseCoder, frames: NDArray, threads: int) -> csr_array:
+    """Half of the work is in finding the largest, for which NumPy has only one thread."""
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        return vstack([*pool.map(coder.encode, np.split(frames, range(BLOCK, len(frames), BLOCK)))])
 
 
 def _sae_row(training: Training, coder: SparseCoder, portraits: Portraits) -> FrameSaeRow:

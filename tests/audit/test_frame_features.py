@@ -214,6 +214,17 @@ def test_a_description_is_measured_from_the_audio(sound, step, words, encoder):
     )
 
 
+def test_clips_that_share_a_batch_are_heard_as_they_are_alone(encoder):
+    waves = [("clip", noise(n, seconds)) for n, seconds in enumerate([1, 31, 0.3, 2])]
+    for reel, (name, wave) in zip(hear(encoder, iter(waves), 1, None), waves, strict=True):
+        alone = [*stream_frames(encoder, name, [wave], [1])]
+        np.testing.assert_array_equal(reel.times, np.concatenate([one.times for one in alone]))
+        np.testing.assert_allclose(reel.frames, np.vstack([x.layers[1] for x in alone]), atol=1e-4)
+        np.testing.assert_array_equal(
+            reel.spectra, next(hear(encoder, [(name, wave)], 1, 1)).spectra
+        )
+
+
 def test_the_frames_of_a_long_clip_have_their_own_times(tiny_whisper):
     whisper = fetch_checkpoint(str(tiny_whisper)).load(torch.device("cpu"), torch.float32)
     wave = np.concatenate([np.zeros(33 * RATE, np.float32), tone(1000, 0.1), 0 * noise(0, 0.9)])

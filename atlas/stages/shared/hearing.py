@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby, tee
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from atlas.corpora.clips import Clip
 from atlas.corpora.reading import in_reading_order, loaders
 from atlas.encoders.base import Encoder
 from atlas.encoders.logmel import LogMel
-from atlas.encoders.timeline import Clock, stream_frames
+from atlas.encoders.timeline import Clock, stream_recordings
 from atlas.limits import MIN_SECONDS
 from atlas.results import NotApplicable
 from atlas.stages.shared.extractor import Extractor
@@ -57,9 +58,12 @@ def hear(
     widths = plain.bank.sum(axis=0).clip(1e-3)
     bands = np.fft.rfftfreq(plain.size, 1 / encoder.sample_rate) @ plain.bank / widths
     full_scale = np.log(widths * np.square(plain.taper).sum() * encoder.sample_rate / 2)
-    for name, wave in waves:
-        stretches = [*stream_frames(encoder, name, [wave], [layer], batch_seconds)]
-        powers = np.concatenate([one.layers[0] for one in stream_frames(plain, name, [wave], [0])])
+    ours, again = tee((name, [wave]) for name, wave in waves)
+    heard = stream_recordings(encoder, ours, [layer], batch_seconds)
+    pairs = zip(heard, stream_recordings(plain, again, [0], batch_seconds), strict=True)
+    for _, own in groupby(pairs, lambda pair: pair[0].recording):
+        stretches, spectra = zip(*own, strict=True)
+        powers = np.concatenate([one.layers[0] for one in spectra])
         yield Reel(
             frames=np.concatenate([one.layers[layer] for one in stretches]),
             spectra=((powers - full_scale) * 10 / np.log(10)).astype(np.float32),
