@@ -96,6 +96,7 @@ rule excerpts:
         "logs/excerpts.log",
     benchmark:
         "timings/excerpts.tsv"
+    threads: needs.cpu_threads
     resources:
         **needs(DRAWING),
     script:

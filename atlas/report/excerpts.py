@@ -15,6 +15,7 @@ from atlas.audio import Wave, load_audio
 from atlas.audio.spans import Cut
 
 RATE, BIT_RATE = 16_000, 32_000
+QUICK = {"compression_level": "7"}  # LAME's fast mode, which takes half the time
 SEARCHED_SECONDS = 60  # and no view is longer
 PIXELS = 192, 64
 WINDOW, DECIBELS = 512, 70
@@ -76,7 +77,7 @@ def _mp3(wave: Wave) -> bytes:
     frame = av.AudioFrame.from_ndarray(wave[None], format="fltp", layout="mono")
     frame.sample_rate, buffer = RATE, BytesIO()
     with av.open(buffer, "w", format="mp3") as file:
-        stream = file.add_stream("mp3", rate=RATE, layout="mono", bit_rate=BIT_RATE)
+        stream = file.add_stream("mp3", RATE, QUICK, layout="mono", bit_rate=BIT_RATE)
         file.mux([*stream.encode(frame), *stream.encode()])
     return buffer.getvalue()
 

@@ -1,7 +1,8 @@
 """The sounds and spectrograms of every page, under one limit on their size."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,6 +10,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from atlas.audio import UnreadableClip
+from atlas.audio.spans import Cut
 from atlas.config import ReportConfig
 from atlas.corpora.clips import read_clips
 from atlas.corpora.reading import in_reading_order, openers
@@ -23,6 +25,7 @@ from atlas.stages.probes import ProbesResult
 from atlas.stages.selection import SelectionResult
 from atlas.stages.shared import wanted
 from atlas.stages.shared.answers import Answers
+from atlas.stages.shared.calling import Job
 from atlas.stages.shared.wanted import EVENTS, MISTAKES, MOMENTS, Wanted, queue
 from atlas.stages.timeline import TimelineResult
 
@@ -59,9 +62,10 @@ class Shown:
         yield from (MISTAKES + record.dataset for record in self.records)
         yield from (EVENTS + one.dataset for one in self.timelines)
 
-    def sounds(self, seconds: float) -> Iterator[Sound]:
+    def sounds(self, seconds: float, threads: int) -> Iterator[Sound]:
         """Events come first, and then the mean spectrograms. The other kinds take turns."""
-        yield from _made(queue(chain.from_iterable(map(wanted.of_events, self.timelines))))
+        events = chain.from_iterable(map(wanted.of_events, self.timelines))
+        yield from _made(queue(events), threads)
         lists = {Path(path).parent.name: path for path in self.clips}
         listed = cache(lambda dataset: {c.clip_id: c for c in read_clips(lists[dataset])})
         moments: list[Wanted] = []
@@ -72,7 +76,8 @@ class Shown:
             yield from ((MOMENTS + found.dataset, key, ["", shaded(mean)]) for key, mean in means)
         tops = (wanted.of_top_clips(one, listed(one.dataset), seconds) for one in self.browsed)
         kinds = moments, self._mistakes(lists, seconds), chain.from_iterable(tops)
-        yield from _made(filter(None, chain.from_iterable(zip_longest(*map(queue, kinds)))))
+        turns = chain.from_iterable(zip_longest(*map(queue, kinds)))
+        yield from _made(filter(None, turns), threads)
 
     def _mistakes(self, lists: Mapping[str, StrPath], seconds: float) -> Iterator[Wanted]:
         """One cell's answers are held at a time."""
@@ -82,11 +87,12 @@ class Shown:
                 yield from wanted.of_mistakes(record, answers, seconds)
 
 
-def excerpts(out: StrPath, shown: Shown, limits: ReportConfig) -> None:
+def excerpts(out: StrPath, shown: Shown, limits: ReportConfig, job: Job) -> None:
     """Write a script for each dataset and kind of page, which the dataset's encoders share."""
     lines: dict[str, list[str]] = {script: [] for script in shown.scripts()}
     room = limits.audio_mb * 1e6 - len(lines) * len(SCRIPT)
-    for script, key, made in shown.sounds(limits.excerpt_seconds) if limits.audio_mb else ():
+    sounds = shown.sounds(limits.excerpt_seconds, job.threads) if limits.audio_mb else ()
+    for script, key, made in sounds:
         if (room := room - len(line := json.dumps([key, made]) + ",\n")) < 0:
             break
         lines[script].append(line)
@@ -97,12 +103,18 @@ def excerpts(out: StrPath, shown: Shown, limits: ReportConfig) -> None:
             path.write_text(SCRIPT.format("".join(own)), encoding="ascii")
 
 
-def _made(queued: Iterable[Wanted]) -> Iterator[Sound]:
-    """What has gone since is shown without a sound."""
+def _made(queued: Iterable[Wanted], threads: int) -> Iterator[Sound]:
     waiting = iter(queued)
     while part := list(islice(waiting, AT_ONCE)):
-        ordered, made = in_reading_order(part), {}
-        for one, opener in zip(ordered, openers(ordered, SEARCHED_SECONDS), strict=True):
-            with suppress(UnreadableClip):
-                made[one] = one.make(opener())
-        yield from ((one.script, one.key, made[one]) for one in part if one in made)
+        ordered = in_reading_order(part)
+        with ThreadPoolExecutor(threads) as pool:
+            found = pool.map(_make, ordered, openers(ordered, SEARCHED_SECONDS))
+            made = dict(zip(ordered, found, strict=True))
+        yield from ((one.script, one.key, made[one]) for one in part if made[one])
+
+
+def _make(one: Wanted, opener: Callable[[], Path | Cut]) -> list[str]:
+    """What has gone since is shown without a sound."""
+    with suppress(UnreadableClip):
+        return one.make(opener())
+    return []
