@@ -100,7 +100,7 @@ rule descriptors:
         "logs/descriptors/{dataset}.log",
     benchmark:
         "timings/descriptors/{dataset}.tsv"
-    threads: needs.cpu_threads
+    threads: needs.few_threads
     resources:
         **needs(Need(mb=4000, minutes=20, decodes=10)),
     script:

@@ -53,6 +53,7 @@ rule transcoders:
         "timings/transcoders/{encoder}/{dataset}.tsv"
     group: needs.group("transcoders", TRANSCODERS)
     threads: needs.shared_threads(TRANSCODERS)
+    priority: 1  # it is long, so shorter jobs should run beside it and not before it
     resources:
         **needs(TRANSCODERS, gpu=1),
     script:

@@ -29,7 +29,9 @@ TEMPORARY = ["TMPDIR", "TMP", "TEMPDIR", "TEMP"]
 # By default an idle thread spins 300,000 times, on a core that the thread it waits for may need.
 WAITING = {"GOMP_SPINCOUNT": "3000"}
 # numpy's spin for 2**28 ticks, about a tenth of a second, on cores that the encoder needs next.
-BLAS_WAITING = "OPENBLAS_THREAD_TIMEOUT", "20"
+BLAS_WAITING = {"OPENBLAS_THREAD_TIMEOUT": "20"}
+# Else glibc hands a training step's gradients back to the system, and the next step asks again.
+KEEPING = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -42,7 +44,8 @@ def prepare_local(workflow: Any) -> None:
     _answer_first(workflow.scheduler, workflow.dag)
     if os.environ.keys().isdisjoint(["OMP_WAIT_POLICY", *WAITING]):
         os.environ.update(WAITING)
-    os.environ.setdefault(*BLAS_WAITING)
+    for name, value in (BLAS_WAITING | KEEPING).items():
+        os.environ.setdefault(name, value)
     if sys.platform == "linux":  # elsewhere the system's libraries do not outlive a fork
         _fork_jobs([job for job in workflow.dag.needrun_jobs() if job.rule.script])
 

@@ -114,8 +114,9 @@ class Needs:
 
         def threads(wildcards: Wildcards, rulename: str) -> int:
             whole = self.gpu_threads(wildcards)
-            shares = self._shares(need, wildcards, rulename)
-            return max(1, min(whole, HELPER_THREADS) // WHOLE) if shares else whole
+            if self._shares(need, wildcards, rulename):
+                return max(1, min(whole, HELPER_THREADS) // WHOLE)
+            return self._at_most_half(whole)
 
         return threads
 
@@ -129,6 +130,13 @@ class Needs:
         if not (gpus := len(self.host.gpus)):
             return HELPER_THREADS
         return max(1, min(HELPER_THREADS, self.host.cores - gpus * self.gpu_threads(wildcards)))
+
+    def few_threads(self, wildcards: Wildcards) -> int:
+        return self._at_most_half(self.cpu_threads(wildcards))
+
+    def _at_most_half(self, threads: int) -> int:
+        """A job of short steps gains little from more of a machine, so two run side by side."""
+        return threads if self.host.on_slurm else max(1, min(threads, self.host.cores // 2))
 
     def _largest(self, wildcards: Wildcards) -> tuple[Shape, Size]:
         """A job across encoders or datasets is sized for the largest."""

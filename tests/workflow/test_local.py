@@ -84,7 +84,8 @@ def test_idle_threads_soon_sleep_unless_the_user_has_chosen(own, monkeypatch):
     monkeypatch.setattr(local, "_fork_jobs", MagicMock())
     with patch.dict(os.environ, own, clear=True):
         local.prepare_local(MagicMock(touch=False))
-        assert dict(os.environ) == (own or local.WAITING) | {"OPENBLAS_THREAD_TIMEOUT": "20"}
+        always = {"OPENBLAS_THREAD_TIMEOUT": "20", **local.KEEPING}
+        assert dict(os.environ) == (own or local.WAITING) | always
         os.environ["OPENBLAS_THREAD_TIMEOUT"] = "9"
         local.prepare_local(MagicMock(touch=False))
         assert os.environ["OPENBLAS_THREAD_TIMEOUT"] == "9"

@@ -87,6 +87,15 @@ def test_needs_grow_with_the_corpus_the_encoder_and_a_retry(plan):
     assert ask(plan, ENCODING, 10**6, gpu=1)[1] < ask(plan, ENCODING, 10**6)[1]
 
 
+@pytest.mark.parametrize(
+    ("cores", "on_slurm", "threads"),
+    [(1, False, (1, 1)), (2, False, (1, 1)), (32, False, (16, 8)), (8, True, (32, 8))],
+)
+def test_a_job_of_short_steps_leaves_half_of_a_machine_free(plan, cores, on_slurm, threads):
+    needs = Needs(plan, SimpleNamespace(cores=cores, on_slurm=on_slurm, gpus=[], gpu_limit=0))
+    assert (needs.shared_threads(FITTING)({}, "sae"), needs.few_threads({})) == threads
+
+
 def test_the_disk_is_two_copies_of_the_vectors(plan):
     plan.survey.sizes["tones"] = Size("classify", 100_000, 0, 5.0)
     vectors = 100_000 * 4 * (13 * 768 + 25 * 1024 + 13 * 768)
