@@ -89,6 +89,8 @@ class Family:
     options: ClassVar[tuple[Option, ...]] = ()
     frames_refusal: ClassVar[str | None] = None  # why its layers are no frames in time order
     cut_notes: ClassVar[tuple[str, ...]] = ()  # the model card's lines on what a cut lacks
+    # From clips of this length on, what version 0.1.0 stored in bfloat16 may be wrong.
+    spoiled_seconds: ClassVar[float | None] = None
 
     def depth(self, config: Json) -> int | None:
         """Return the number of the last layer."""

@@ -42,6 +42,7 @@ class Wanted:
         parts: the store's zarr.json, which lists them.
         """
         self.folder, self.fills_cache = Path(parts).parent, not geometry
+        self.spoiled = extraction.spoiled
         self.clips: list[Clip] = []
         self.layers: set[int] = set()
         with suppress(NotApplicable):
@@ -55,7 +56,7 @@ class Wanted:
     def writer(self, identity: Json, share: Share) -> FrameWriter:
         keys = [clip.sha256 for clip in share.of(self.clips)]
         how = identity | self.also, sorted(self.layers), keys
-        return FrameWriter(self.folder, *how, shard=share.count > 1)
+        return FrameWriter(self.folder, *how, shard=share.count > 1, spoiled=self.spoiled(identity))
 
 
 def frames(wanted: Wanted, extraction: Extraction, receipts: Files = ()) -> None:

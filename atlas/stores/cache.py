@@ -7,7 +7,7 @@ damaged part is noticed and its clips are extracted again.
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,15 +35,22 @@ def folder_of(root: StrPath, identity: Json) -> Path:
 
 
 class ClipCache:
-    def __init__(self, root: Path, identity: Json, wanted: Iterable[str]) -> None:
-        """identity: all that decides a vector but the audio. wanted: the hashes to look for."""
+    def __init__(
+        self, root: Path, identity: Json, wanted: Iterable[str], spoiled: Collection[str] = ()
+    ) -> None:
+        """identity: all that decides a vector but the audio. wanted: the hashes to look for.
+
+        spoiled: those for which the work of version 0.1.0 will not do.
+        """
         self.folder = folder_of(root, identity)
         self.identity = identity
         self.places: dict[str, tuple[Path, int]] = {}
         missing = set(wanted)
         folders = dict.fromkeys([self.folder, folder_of(root, without_device(identity))])
         for part in (p for folder in folders for p in sorted(folder.glob("part-*.safetensors"))):
-            found = {key: (part, row) for row, key in enumerate(_keys(part)) if key in missing}
+            barred = () if part.parent == self.folder else spoiled
+            rows = enumerate(_keys(part))
+            found = {key: (part, row) for row, key in rows if key in missing and key not in barred}
             if found and part.name == _part_name(sha256_file(part)):
                 self.places.update(found)
                 missing.difference_update(found)  # -= would copy the set for each part

@@ -54,13 +54,16 @@ class FrameWriter:
         layers: Sequence[int],
         wanted: Collection[str],
         shard: bool = False,
+        spoiled: Collection[str] = (),
     ) -> None:
         """Find the whole parts that are of use. Nothing is changed yet.
 
         identity: all that decides a clip's frames but its audio. wanted: the hashes of the audio,
         in the order of writing. shard: whether others write too. It then only adds pieces.
+        spoiled: the hashes for which a part of version 0.1.0 will not do.
         """
         self.path, self.shard, self.wanted = path, shard, dict.fromkeys(wanted)
+        self.spoiled = set(spoiled)
         self.identity, self.earlier = fingerprint(identity), fingerprint(without_device(identity))
         self.identities: set[str] = set()  # of the parts
         self.parts: dict[int, dict[str, Json]] = {layer: {} for layer in layers}
@@ -126,7 +129,8 @@ class FrameWriter:
             with suppress(*UNREADABLE):
                 about: Json = dict(zarr.open_array(part, mode="r").attrs)
                 keys = [key for key in about["frames_by_clip"] if key in self.wanted]
-                if keys and about["identity"] in (self.identity, self.earlier):
+                made, sound = about["identity"], self.spoiled.isdisjoint(about["frames_by_clip"])
+                if keys and (made == self.identity or (made == self.earlier and sound)):
                     found[part] = keys
         return found
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from atlas.files import StrPath
+from atlas.corpora.clips import read_clips
+from atlas.encoders.families import family_named
+from atlas.files import Json, StrPath
 from atlas.stages.checkpoint_files import CheckpointResult
 from atlas.stages.clips import CorpusResult
 from atlas.stages.shared.calling import Job
@@ -25,3 +27,10 @@ class Extraction:
         from atlas.stages.shared.extractor import Extractor
 
         return Extractor(self)
+
+    def spoiled(self, identity: Json) -> set[str]:
+        """Return the hashes of the clips for which the work of version 0.1.0 will not do."""
+        least = family_named(self.checkpoint.family).spoiled_seconds
+        if not least or self.checkpoint.adapter or identity["dtype"] != "bfloat16":
+            return set()
+        return {clip.sha256 for clip in read_clips(self.clips) if clip.seconds >= least}

@@ -60,7 +60,7 @@ class Extractor:
                 f"{task.name}: it does not define frame_count, which says that its frames are in "
                 "time order. See docs/adapters.md, or use another encoder."
             )
-        self.readout = encoder_class.readout
+        self.readout, self._spoiled = encoder_class.readout, how.spoiled
 
     @cached_property
     def agreement(self) -> Agreement:
@@ -135,7 +135,12 @@ class Extractor:
     def caches(self, keys: Sequence[Sequence[str]], kinds: Sequence[Json]) -> list[ClipCache]:
         """Both are for each cache: its clips, and whatever else decides its vectors."""
         root, pairs = Path(self.job.cache), list(zip(kinds, keys, strict=True))
-        return self.stores(lambda found: [ClipCache(root, found | k, own) for k, own in pairs])
+
+        def find(identity: Json) -> list[ClipCache]:
+            spoiled = self._spoiled(identity)
+            return [ClipCache(root, identity | kind, own, spoiled) for kind, own in pairs]
+
+        return self.stores(find)
 
     def cache(self, keys: Sequence[str], **also: object) -> ClipCache:
         return self.caches([keys], [also])[0]

@@ -26,6 +26,7 @@ ONLY_PRETRAINED = ("facebook/wav2vec2-base", "facebook/data2vec-audio-base")
 class Waveform(Family):
     depth_keys = ("num_hidden_layers",)
     width_keys = ("hidden_size",)
+    spoiled_seconds = 20  # it rounded the attention's scores in windows of 1,000 frames or more
 
     def prior(self, source: str, final: int, options: "Options") -> Prior:
         if final > BASE_LAYERS:
