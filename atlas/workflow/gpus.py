@@ -43,10 +43,14 @@ class Host:
         return getattr(self.workflow.executor_plugin, "name", "").startswith("slurm")
 
     @property
+    def runs_all(self) -> bool:
+        """Return whether the jobs share this machine. Inside a cluster's job, they do not."""
+        return self.workflow.is_main_process and self.workflow.local_exec
+
+    @property
     def _assigns(self) -> bool:
         """On a cluster, the scheduler gives a job its GPU."""
-        flow = self.workflow
-        return flow.is_main_process and flow.local_exec and not flow.dryrun and self.gpu_limit != 0
+        return self.runs_all and not self.workflow.dryrun and self.gpu_limit != 0
 
     def default(self, resource: str) -> Any:
         """Return what the profile has in default-resources, or None."""

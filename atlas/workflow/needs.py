@@ -136,7 +136,7 @@ class Needs:
 
     def _at_most_half(self, threads: int) -> int:
         """A job of short steps gains little from more of a machine, so two run side by side."""
-        return threads if self.host.on_slurm else max(1, min(threads, self.host.cores // 2))
+        return max(1, min(threads, self.host.cores // 2)) if self.host.runs_all else threads
 
     def _largest(self, wildcards: Wildcards) -> tuple[Shape, Size]:
         """A job across encoders or datasets is sized for the largest."""

@@ -5,6 +5,7 @@ import re
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 import yaml
@@ -12,6 +13,7 @@ import yaml
 from atlas.files import write_json
 from atlas.stages.shared.calling import find_stage
 from atlas.workflow.disk import needed_bytes
+from atlas.workflow.gpus import Host
 from atlas.workflow.guard import TICKET_VARIABLE
 from atlas.workflow.needs import ANALYSIS, ENCODING, FITTING, Needs
 from atlas.workflow.plan import Plan
@@ -88,11 +90,19 @@ def test_needs_grow_with_the_corpus_the_encoder_and_a_retry(plan):
 
 
 @pytest.mark.parametrize(
-    ("cores", "on_slurm", "threads"),
-    [(1, False, (1, 1)), (2, False, (1, 1)), (32, False, (16, 8)), (8, True, (32, 8))],
+    ("cores", "main", "local", "threads"),
+    [
+        (1, True, True, (1, 1)),
+        (2, True, True, (1, 1)),
+        (32, True, True, (16, 8)),
+        (None, True, False, (32, 8)),  # as it is sent to a cluster
+        (8, False, True, (32, 8)),  # and inside its job there
+    ],
 )
-def test_a_job_of_short_steps_leaves_half_of_a_machine_free(plan, cores, on_slurm, threads):
-    needs = Needs(plan, SimpleNamespace(cores=cores, on_slurm=on_slurm, gpus=[], gpu_limit=0))
+def test_a_job_of_short_steps_leaves_half_of_a_machine_free(plan, cores, main, local, threads):
+    workflow = MagicMock(cores=cores, is_main_process=main, local_exec=local)
+    workflow.global_resources.get("gpu").value = 0
+    needs = Needs(plan, Host(workflow))
     assert (needs.shared_threads(FITTING)({}, "sae"), needs.few_threads({})) == threads
 
 
