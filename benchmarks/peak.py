@@ -47,6 +47,7 @@ def main() -> None:
         rate = operations / timeit(lambda: list(extract(encoder, sources)), number=1)
         peak = 2 * SIDE**3 / min(min(repeat(kernel, number=1, repeat=3)) for kernel in kernels)
         print(f"{rate / 1e9:.0f} GFLOP/s, {rate / peak:.0%} of the peak's {peak / 1e9:.0f}")
+    torch.set_num_threads(1)  # the profiler would not see the threads of a batch's halves
     with torch.profiler.profile() as profile:
         list(extract(encoder, sources))
     spent = {event.key: event.self_cpu_time_total for event in profile.key_averages()}

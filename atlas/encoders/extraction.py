@@ -84,7 +84,9 @@ def by_clip(
     """Yield, for each source, every window's share of its length and what `run` gave for it."""
     budget, results = batch_seconds or BATCH_SECONDS[encoder.device.type], []
     run = _within_memory(run, budget)
-    halved = isinstance(encoder, TunedEncoder) and not encoder.batched  # others may keep state
+    on_cpu = encoder.device.type == "cpu"
+    # Other encoders than the tuned ones may keep state between their steps.
+    halved = on_cpu and isinstance(encoder, TunedEncoder) and not encoder.batched
     with exact_float32():
         for batch in _batches(_decode_ahead(encoder, sources, 2 * budget), budget):
             with inference(encoder.device):

@@ -9,6 +9,7 @@ import torch
 from atlas.encoders import extraction
 from atlas.encoders.halves import in_halves
 from atlas.errors import RunError
+from benchmarks.counts import count
 from tests.encoders.helpers import encode, error, load, sound
 
 
@@ -39,12 +40,12 @@ def test_the_halves_run_at_once_each_with_half_of_the_threads(threads):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "count"), [([30], 4), ([28, 12], 4), ([5, 5], 4), ([20, 20], 3), ([20, 20], 1)]
+    ("seconds", "number"), [([30], 4), ([28, 12], 4), ([5, 5], 4), ([20, 20], 3), ([20, 20], 1)]
 )
-def test_a_batch_with_no_even_cut_runs_whole(threads, seconds, count):
-    threads(count)
+def test_a_batch_with_no_even_cut_runs_whole(threads, seconds, number):
+    threads(number)
     found = in_halves(lambda part: [(part, torch.get_num_threads())], seconds, seconds)
-    assert found == [(seconds, count)]
+    assert found == [(seconds, number)]
 
 
 def test_a_failure_of_one_half_is_raised_and_the_threads_come_back(threads):
@@ -67,3 +68,10 @@ def test_each_clip_gets_the_vectors_that_it_has_alone(threads, tiny_wav2vec2, mo
     )
     assert max(map(error, encode(encoder, waves), alone)) < 1e-5
     assert parts == [2, 2]
+
+
+def test_work_that_is_only_counted_stays_in_the_thread_that_counts(threads, tiny_wav2vec2):
+    encoder = load(tiny_wav2vec2, device="meta").on_path(batched=False)
+    found = count("tiny", encoder, 12)
+    threads(1)
+    assert found == count("tiny", encoder, 12)
