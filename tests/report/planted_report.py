@@ -10,7 +10,7 @@ from atlas.spreadsheets import write_csv
 from atlas.stages.catalogue import CatalogueResult, Feature, LayerFeatures
 from atlas.stages.perturbation import PerturbationResult, PerturbationRow
 from atlas.stages.shared.calling import run_stage
-from tests.analyses.stages import MADE, make_clips, run_stages, write_cost
+from tests.analyses.stages import MADE, make_clips, quiet_job, run_stages, write_cost
 from tests.audit.planted_frames import frame_features
 from tests.sounds import tone, write_wav
 
@@ -104,6 +104,7 @@ def add_sounds(results, out, megabytes):
         "catalogues": [catalogue],
         "frame_features": [framed],
         "timelines": [],
+        "job": quiet_job(results / "cache"),
     }
     run_stage("excerpts", given | {"out": out, "limits": {"audio_mb": megabytes}})
 

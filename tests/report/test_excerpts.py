@@ -11,7 +11,7 @@ from atlas.corpora.clips import Clip, write_clips
 from atlas.report.excerpts import excerpt
 from atlas.stages.catalogue import CatalogueResult, Feature, LayerFeatures
 from atlas.stages.shared.calling import run_stage
-from tests.analyses.stages import MADE
+from tests.analyses.stages import MADE, quiet_job
 from tests.sounds import write_wav
 
 
@@ -56,6 +56,7 @@ def test_encoders_take_turns_under_one_limit(tmp_path, megabytes, expected):
         catalogue(name, tops).write(tmp_path / name)
     files = {"catalogues": [tmp_path / "a", tmp_path / "b"], "clips": [tmp_path / "d/clips.csv"]}
     limits = {"audio_mb": megabytes, "excerpt_seconds": 1}
+    files["job"] = quiet_job(tmp_path, threads=3)
     run_stage("excerpts", {"out": tmp_path / "audio", "limits": limits, "timelines": [], **files})
     script = (tmp_path / "audio/d.js").read_text()
     assert [int(json.loads(line[:-1])[0]) for line in script.splitlines()[1:-1]] == expected

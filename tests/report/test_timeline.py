@@ -16,6 +16,7 @@ from atlas.report.pages import write_assets, write_page
 from atlas.report.timeline import choose_views, clock
 from atlas.stages.shared.calling import run_stage
 from atlas.stages.timeline import TimelineResult, joined
+from tests.analyses.stages import quiet_job
 from tests.analyses.test_confounds import THREE, record_of
 from tests.report.browsing import PHONE, visiting
 from tests.sounds import write_wav
@@ -101,7 +102,7 @@ def planted(tmp_path_factory):
 
 
 def sounds(planted, out, megabytes):
-    files = {"catalogues": [], "clips": [], "timelines": [planted, planted]}
+    files = {"catalogues": [], "clips": [], "timelines": [planted, planted], "job": quiet_job(out)}
     run_stage("excerpts", {"out": out, "limits": {"audio_mb": megabytes}, **files})
     lines = (out / "events/d.js").read_text().splitlines()[1:-1]
     return dict(json.loads(line[:-1]) for line in lines)
