@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 from statistics import fmean
 
+from atlas.audit_record import Monosemanticity
 from atlas.checks import counted
 from atlas.errors import examples
 from atlas.record import Finding, Record
@@ -23,6 +24,7 @@ from atlas.tasks import TASKS, metric_title
 MOST = 7
 CLOSE = 0.15  # how far from 0 the interval of a gain may reach, for two scores to be called level
 SLIGHT = 0.05  # of a drop in score
+FEWEST_PURE = 10  # of an untrained dictionary's features, for a share of them to be a control
 # After one of these checks there is no score to lose, or to gain over another layer.
 NO_SIGNAL = ("no_better_than_chance", "no_better_than_baseline")
 FLATTERED = "These test clips also chose the layer, so confirm that under protocol 'holdout'."
@@ -225,7 +227,8 @@ def _unbeaten(cell: CellResults) -> Iterator[str]:
     if frames := cell.find(FrameFeaturesResult):
         sae, at = frames.sae, f"the frame SAE of layer {frames.layer}"
         yield from _behind(f"{at} in held-out R²", sae.r2_held_out, "PCA", sae.pca_r2_held_out)
-        purity = sae.held_out_purity, "untrained", sae.held_out_purity_untrained
+        control = _unless_few(sae.held_out_purity_untrained, sae.pure_features_untrained)
+        purity = sae.held_out_purity, "untrained", control
         yield from _behind(f"{at} in features that keep to their class when held out", *purity)
         firsts = [one for one in frames.frame_classes if one.rank == 1]
         at = "the classes' first frame features in mean held-out"
@@ -236,7 +239,8 @@ def _unbeaten(cell: CellResults) -> Iterator[str]:
         at = f"the clip SAE of layer {row.layer}"
         yield from _behind(f"{at} in held-out R²", row.sae_r2, "PCA", row.pca_r2)
         ratio = row.monosemantic_ratio, "untrained", row.monosemantic_ratio_untrained
-        purity = row.held_out_purity, "untrained", row.held_out_purity_untrained
+        control = _unless_few(row.held_out_purity_untrained, _pure_untrained(row))
+        purity = row.held_out_purity, "untrained", control
         yield from _behind(f"{at} in features that keep to one class on train", *ratio) or _behind(
             f"{at} in features that keep to their class on test", *purity
         )
@@ -253,6 +257,17 @@ def _unbeaten(cell: CellResults) -> Iterator[str]:
                 f"{_interval([one.hit_rate_low, one.hit_rate_high])}, shuffled labels "
                 f"{one.hit_rate_chance:.2f})"
             )
+
+
+def _unless_few(share: float | None, features: float | None) -> float | None:
+    """One lucky feature makes a share of 1, which no dictionary beats."""
+    return None if features is not None and features < FEWEST_PURE else share
+
+
+def _pure_untrained(row: Monosemanticity) -> float | None:
+    """Estimate the control's pure features, as if it had as many live ones as the SAE."""
+    ours, theirs = row.monosemantic_ratio, row.monosemantic_ratio_untrained
+    return row.pure_features * theirs / ours if row.pure_features and ours and theirs else None
 
 
 def _behind(what: str, value: float | None, name: str, control: float | None) -> list[str]:

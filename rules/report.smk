@@ -12,7 +12,7 @@ rule record:
     output:
         "records/{encoder}/{dataset}.json",
     params:
-        version=5,
+        version=6,
     log:
         "logs/record/{encoder}/{dataset}.log",
     benchmark:
@@ -59,7 +59,7 @@ rule page:
     output:
         out=directory("report/cells/{encoder}/{dataset}"),
     params:
-        version=3,
+        version=4,
     log:
         "logs/page/{encoder}/{dataset}.log",
     benchmark:

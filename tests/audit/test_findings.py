@@ -240,6 +240,16 @@ def test_only_the_analyses_that_do_not_beat_their_controls_are_listed(level):
     )
 
 
+@pytest.mark.parametrize(("pure", "listed"), [(1, 0), (9, 0), (11, 2), (300, 2)])
+def test_a_share_of_a_few_untrained_features_is_no_control(level, pure, listed):
+    both = {"pure_features": 600, "held_out_purity": 0.4, "held_out_purity_untrained": 1.0}
+    ratios = {"monosemantic_ratio": 0.6, "monosemantic_ratio_untrained": pure / 1000}
+    record = with_audit(level, layers=[means(layer=0, **both, **ratios)])
+    frames = frame_features(layer=0, odd=False)
+    frames = frames.replace(sae=frames.sae.replace(**both, pure_features_untrained=pure))
+    assert texts(record, frames).get("controls", "").count("(0.40, untrained 1.00)") == listed
+
+
 def test_an_ablation_that_never_breaks_the_probe_has_not_beaten_its_control(level):
     record = with_audit(level, layers=[means(layer=0, msfs_outcome="not reached")])
     assert "ablation (it found no features" in texts(record)["controls"]
