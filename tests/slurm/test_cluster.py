@@ -30,6 +30,7 @@ def accounts():
     fields = ["JobID", "Comment", "State", "ReqTRES", "TimelimitRaw", "Account", "Partition"]
     fields += ["SubmitLine"]
     words = ["sacct", "--allocations", "--parsable2", "--noheader", "--format", ",".join(fields)]
+    words += ["--starttime", "now-1days"]  # the default forgets the jobs from before midnight
     lines = subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()
     jobs = [dict(zip(fields, line.split("|"), strict=True)) for line in lines]
     for job in jobs:
